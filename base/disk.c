@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -21,13 +22,20 @@ int64_t disk_file_bytes(const char *path) {
     return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
-bool disk_sync(const char *path, Error *error) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    bool ok = (file >= 0 && fsync(file) == 0) ||
-              error_from_errno(error, ERROR_RETRY, "cannot write %s", path);
-    if (file >= 0)
-        close(file);
+bool disk_sync_at(int folder, const char *path) {
+    int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool ok = fsync(file) == 0;
+    int cause = errno;
+    close(file);
+    errno = cause;
     return ok;
+}
+
+bool disk_sync(const char *path, Error *error) {
+    return disk_sync_at(AT_FDCWD, path) ||
+           error_from_errno(error, ERROR_RETRY, "cannot write %s", path);
 }
 
 SizeText size_text(int64_t bytes) {

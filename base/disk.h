@@ -1,4 +1,4 @@
-/* Space on a file system. Any thread may call. */
+/* Space on a file system, and syncing to it. Any thread may call. */
 #pragma once
 
 #include "base/error.h"
@@ -13,6 +13,10 @@ int64_t disk_file_bytes(const char *path);
 
 /* Makes a file's contents, or a folder's names, durable. */
 MUST_CHECK bool disk_sync(const char *path, Error *error);
+
+/* The same for a path as openat takes it, for callers that word the failure: it is left in errno.
+ */
+MUST_CHECK bool disk_sync_at(int folder, const char *path);
 
 typedef struct {
     char text[24];

@@ -1,5 +1,7 @@
 #include "base/files.h"
 
+#include "base/disk.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -44,12 +46,8 @@ static bool write_all(int file, Text contents) {
 
 static bool sync_parent(const char *path) {
     char *copy = memory_copy_string(path);
-    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = disk_sync_at(AT_FDCWD, dirname(copy));
     free(copy);
-    if (folder < 0)
-        return false;
-    bool ok = fsync(folder) == 0;
-    close(folder);
     return ok;
 }
 

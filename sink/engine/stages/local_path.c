@@ -1,5 +1,7 @@
 #include "sink/engine/stages/local_path.h"
 
+#include "base/disk.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -119,13 +121,9 @@ const char *local_path_admit_entry(const FileStore *store, const char *path, Are
 }
 
 /* A folder that we may write to but not list cannot be synced. */
-static bool sync_folder(int folder) {
-    int readable = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (readable < 0)
-        return errno == EACCES;
-    bool ok = fsync(readable) == 0;
-    close(readable);
-    return ok;
+static bool make_subfolder(int folder, const char *name) {
+    return (mkdirat(folder, name, 0777) == 0 || errno == EEXIST) &&
+           (disk_sync_at(folder, ".") || errno == EACCES);
 }
 
 int local_path_open_parent(const char *resolved, FolderMode mode) {
@@ -137,7 +135,7 @@ int local_path_open_parent(const char *resolved, FolderMode mode) {
         name[end - at] = '\0';
         int next = openat(folder, name, FLAGS);
         if (next < 0 && errno == ENOENT && mode == FOLDER_MAY_BE_MADE &&
-            (mkdirat(folder, name, 0777) == 0 || errno == EEXIST) && sync_folder(folder))
+            make_subfolder(folder, name))
             next = openat(folder, name, FLAGS);
         int cause = errno;
         free(name);
