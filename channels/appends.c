@@ -20,7 +20,6 @@ enum {
     REJECTION_COST = 768,
     UNDECODED_ROW_COST = 256, /* it may yet be rejected, or bring new columns */
 
-    BUDGETS_IN_LIMIT = 4,
     USUAL_GROWTH = 3,     /* from a body to all that its append needs */
     DECODING_STEP = 4096, /* rows between two looks at the budget */
     GROUPS_IN_BUDGET = 4,
@@ -54,7 +53,6 @@ struct Appends {
     Ingest *ingest; /* of the thread that is committing */
     size_t budget;
     size_t engine_memory; /* what the engine must come down to under load; 0 once it has */
-    atomic_size_t reserved;
     _Atomic int64_t latency;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -70,7 +68,7 @@ Appends *appends_new(Engine *engine, size_t memory_limit, Error *error) {
     Appends *appends = memory_zeroed(sizeof *appends);
     appends->engine = engine;
     appends->ingest = ingest;
-    appends->budget = memory_limit / BUDGETS_IN_LIMIT;
+    appends->budget = request_budget_size(memory_limit);
     /* DuckDB does not count about a third of what it uses. */
     size_t rest = memory_limit - appends->budget;
     appends->engine_memory = rest > FIXED_MEMORY + LEAST_ENGINE_MEMORY * 3 / 2
@@ -105,48 +103,23 @@ int64_t appends_latency(Appends *appends) {
 
 /* ---- Memory ---- */
 
-bool reservation_raise(Reservation *reservation, size_t size, PipeFault *fault, Error *error) {
-    Appends *appends = reservation->appends;
-    if (size <= reservation->size)
+static bool reserve(Reservation *reservation, size_t size, PipeFault *fault, Error *error) {
+    if (reservation_raise(reservation, size, error))
         return true;
-    if (size > appends->budget) {
-        *fault = PIPE_FAULT_TOO_LARGE;
-        return error_set(error, ERROR_USAGE,
-                         "the request needs more than the %zu MiB of memory.limit that requests "
-                         "may use; send less at a time",
-                         appends->budget / MIB);
-    }
-    size_t more = size - reservation->size;
-    size_t reserved = appends->reserved;
-    do {
-        if (reserved + more > appends->budget) {
-            *fault = PIPE_FAULT_BUSY;
-            return error_set(error, ERROR_RETRY,
-                             "other requests fill their share of memory.limit; send it again soon");
-        }
-    } while (!atomic_compare_exchange_weak(&appends->reserved, &reserved, reserved + more));
-    reservation->size = size;
-    return true;
+    *fault = error->kind == ERROR_RETRY ? PIPE_FAULT_BUSY : PIPE_FAULT_TOO_LARGE;
+    return false;
 }
 
-bool reservation_expect(Reservation *reservation, size_t body_size, PipeFault *fault,
-                        Error *error) {
-    size_t budget = reservation->appends->budget;
+bool appends_expect(Reservation *reservation, size_t body_size, PipeFault *fault, Error *error) {
+    size_t budget = reservation->budget->size;
     size_t likely = body_size * USUAL_GROWTH < budget ? body_size * USUAL_GROWTH : budget;
-    return reservation_raise(reservation, body_size > likely ? body_size : likely, fault, error);
-}
-
-void reservation_lower(Reservation *reservation, size_t size) {
-    if (size >= reservation->size)
-        return;
-    reservation->appends->reserved -= reservation->size - size;
-    reservation->size = size;
+    return reserve(reservation, body_size > likely ? body_size : likely, fault, error);
 }
 
 static bool reserve_more(Member *member, size_t more, Error *error) {
     member->size += more;
-    return reservation_raise(member->append->reservation, member->size,
-                             &member->append->address->fault, error);
+    return reserve(member->append->reservation, member->size, &member->append->address->fault,
+                   error);
 }
 
 /* ---- Rows ---- */

@@ -1,10 +1,11 @@
 /*
  * Appends to the channels that clients have opened on pipes. Each returns once it is durable, whole
  * or not at all. Those that arrive during a commit share the next one, which one of their own
- * threads makes. All share one memory budget. Any thread may call.
+ * threads makes. Their memory counts against the requests' budget. Any thread may call.
  */
 #pragma once
 
+#include "channels/request_budget.h"
 #include "sink/engine/engine.h"
 #include "sink/pipe_address.h"
 #include "sink/rows/record.h"
@@ -18,22 +19,12 @@ MUST_CHECK Appends *appends_new(Engine *engine, size_t memory_limit, Error *erro
 void appends_cancel(Appends *appends);
 void appends_free(Appends *appends);
 
-/* One request's part of the budget. It starts with a size of 0. */
-typedef struct {
-    Appends *appends;
-    size_t size;
-} Reservation;
-
-/* Makes it at least `size`. The fault says whether that could ever succeed. */
-MUST_CHECK bool reservation_raise(Reservation *reservation, size_t size, PipeFault *fault,
-                                  Error *error);
-
-/* The same for a body of which nothing else is known yet, with room for its likely rows. */
-MUST_CHECK bool reservation_expect(Reservation *reservation, size_t body_size, PipeFault *fault,
-                                   Error *error);
-
-/* Makes it at most `size`. */
-void reservation_lower(Reservation *reservation, size_t size);
+/*
+ * Reserves memory for a body of which only the size is known yet, and for its likely rows. The
+ * fault says whether that could ever succeed.
+ */
+MUST_CHECK bool appends_expect(Reservation *reservation, size_t body_size, PipeFault *fault,
+                               Error *error);
 
 /* Where an append follows on. Its text is the continuation token. */
 typedef struct {

@@ -1,13 +1,14 @@
 #include "connector/server/body_memory.h"
 
+#include "base/memory.h"
+
 enum { SMALL_BODY = 64 * KIB };
 
 bool body_memory_reserve(Reservation *reservation, size_t size, Error *error) {
     if (size <= SMALL_BODY)
         return true;
-    if (!reservation->appends)
+    if (!reservation->budget)
         return error_set(error, ERROR_USAGE, "the body is past a worker's limit of %zu KiB",
                          SMALL_BODY / KIB);
-    PipeFault fault = PIPE_FAULT_OTHER;
-    return reservation_raise(reservation, size, &fault, error);
+    return reservation_raise(reservation, size, error);
 }

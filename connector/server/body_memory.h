@@ -1,7 +1,7 @@
-/* Counts the bodies of other requests against the budget that appends have. Any thread may call. */
+/* Counts the bodies of requests against their budget. Any thread may call. */
 #pragma once
 
-#include "channels/appends.h"
+#include "channels/request_budget.h"
 
 /*
  * Raises the reservation to `size`. A small body counts for nothing, so that status and short

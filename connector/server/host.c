@@ -25,6 +25,7 @@
 
 struct Host {
     Service service;
+    RequestBudget request_budget;
     Config worker_config; /* a shallow copy, with the folder and port that this worker has taken */
     Buffer worker_folder;
     bool takes_any_port;
@@ -203,6 +204,8 @@ bool host_start(Host *host, Error *error) {
     const Config *config = host->service.config;
     if (!(host->service.conversations = conversations_new(config, error)))
         return false;
+    host->request_budget.size = request_budget_size(config->memory_limit);
+    host->service.request_budget = &host->request_budget;
     host->service.sessions = sessions_new();
     host->has_upkeep_thread = start_thread(host, &host->upkeep_thread, keep_up, error);
     if (!host->has_upkeep_thread || !engine_start(host->service.engine, error) ||

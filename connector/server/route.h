@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "channels/request_budget.h"
 #include "connector/config/config.h"
 #include "connector/desk.h"
 #include "sink/engine/engine.h"
@@ -23,10 +24,11 @@ typedef struct {
     Desk *desk;     /* NULL except on a worker */
     const Config *config;
     SessionTable *sessions;
-    Appends *appends;             /* NULL without an HTTP server */
-    Conversations *conversations; /* the same */
-    Intake *intake;               /* NULL without an HTTP server */
-    int64_t started_at;           /* by the wall clock; 0 without one */
+    Appends *appends;              /* NULL without an HTTP server */
+    Conversations *conversations;  /* the same */
+    RequestBudget *request_budget; /* the same, and on a worker */
+    Intake *intake;                /* NULL without an HTTP server */
+    int64_t started_at;            /* by the wall clock; 0 without one */
 } Service;
 
 enum { REQUEST_MAX_PARAMETERS = 4 };

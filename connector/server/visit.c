@@ -303,7 +303,7 @@ enum MHD_Result visit_on_request(void *context, struct MHD_Connection *connectio
             .connection = connection,
             .seat = seat_of(connection),
             .route = route_find(path),
-            .reservation = {.appends = site->service->appends},
+            .reservation = {.budget = site->service->request_budget},
             .request = {.path = path},
             .call = {.service = site->service, .request = &visit->request, .peer = connection},
         };

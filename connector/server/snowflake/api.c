@@ -163,7 +163,7 @@ ApiCall *api_begin(const ApiHead *head) {
     call->head = *head;
     call->protocol = find_protocol(head->path);
     call->authority = (Authority){head->service->engine, head->server_token, &call->arena};
-    call->reservation.appends = head->service->appends;
+    call->reservation.budget = head->service->request_budget;
     if (!admit(call))
         note_failure(call);
     return call;

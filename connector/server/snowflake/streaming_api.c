@@ -68,8 +68,8 @@ static bool take_names(ApiCall *call, Error *error) {
 static bool admit(ApiCall *call, Error *error) {
     return take_names(call, error) &&
            (call->route->handler != streaming_append ||
-            reservation_expect(&call->reservation, (size_t)call->head.content_length,
-                               &call->address.fault, error));
+            appends_expect(&call->reservation, (size_t)call->head.content_length,
+                           &call->address.fault, error));
 }
 
 static const char *code_of_status(int status) {
