@@ -268,3 +268,15 @@ bool json_has_exponent(JsonValue value) {
     return value.kind == JSON_KIND_FRACTION && (memchr(value.text.data, 'e', value.text.size) ||
                                                 memchr(value.text.data, 'E', value.text.size));
 }
+
+size_t json_most_values(Text text) {
+    size_t count = 1;
+    bool is_quoted = false;
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        is_quoted ^= c == '"';
+        count += !is_quoted && (c == ',' || c == '[' || c == '{');
+        i += c == '\\';
+    }
+    return count;
+}

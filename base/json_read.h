@@ -41,6 +41,12 @@ Text json_unquote(JsonValue string, Buffer *scratch);
 /* The same, as a copy that ends in NUL. */
 Text json_unquote_copy(JsonValue string, Arena *arena);
 
+/*
+ * An upper bound on the values that a parser can find in `text`, at any depth. It holds for text
+ * that was never scanned too, so it can refuse that before a tree is built.
+ */
+size_t json_most_values(Text text);
+
 /* Whether it is a number such as 1e3. */
 bool json_has_exponent(JsonValue value);
 
