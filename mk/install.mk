@@ -21,6 +21,8 @@ install: installable
 	@install -D $(INSTALLABLE) -t "$(ROOT)/bin"
 	@for library in $(DUCKDB_PREFIX)/lib/libduckdb.so $(RDKAFKA_FOLDER:%=%/librdkafka*.so.1); do \
 	    [ ! -e $$library ] || install -D -m 644 $$library -t "$(ROOT)/lib/penstock" || exit; done
+	@for licence in $(DUCKDB_PREFIX)/LICENSE.duckdb $(RDKAFKA_FOLDER:%=%/LICENSE.librdkafka); do \
+	    [ ! -e $$licence ] || install -D -m 644 $$licence -t "$(ROOT)/share/doc/penstock" || exit; done
 	@for file in README.md $$(find docs -type f); do \
 	    install -D -m 644 $$file "$(ROOT)/share/doc/penstock/$$file" || exit; done
 	@for file in $(GENERATED); do install -D -m 644 /dev/null "$(ROOT)/$$file" || exit; done
