@@ -1,6 +1,7 @@
 /*
- * A broker that hangs, and a broker or registry whose replies break off. kafka_outage_test.c takes
- * the broker down, and kafka_formats_test.c has the registry down, hanging and failing.
+ * A broker that hangs, connections that fall silent for good, and a broker or registry whose
+ * replies break off. kafka_outage_test.c takes the broker down, and kafka_formats_test.c has the
+ * registry down, hanging and failing.
  */
 #include "tests/support/fault_run.h"
 #include "tests/support/kafka.h"
@@ -20,12 +21,12 @@ static const char *address_of(Fixture *fixture, const Relay *relay) {
     return fixture_printf(fixture, "127.0.0.1:%d", relay_port(relay));
 }
 
-static Scene set_scene(Kafka *kafka) {
+static Scene set_scene(Kafka *kafka, const char *settings) {
     Fixture *fixture = kafka->fixture;
     Scene scene = {kafka, relay_start(kafka->address), kafka_create_topic(kafka, "in", PARTITIONS),
                    0};
     Kafka relayed = {.fixture = fixture, .address = address_of(fixture, scene.relay)};
-    kafka_configure(&relayed, scene.topic, "");
+    kafka_configure(&relayed, scene.topic, settings);
     return scene;
 }
 
@@ -53,7 +54,7 @@ static void assert_waits_for(Fixture *fixture, const char *cause) {
 }
 
 static void a_broker_that_hangs_is_named_and_outlasted(void **state) {
-    Scene scene = set_scene(*state);
+    Scene scene = set_scene(*state, "");
     Fixture *fixture = scene.kafka->fixture;
     send_more(&scene);
     Process *process = kafka_run(scene.kafka);
@@ -78,8 +79,44 @@ static void a_broker_that_hangs_is_named_and_outlasted(void **state) {
     relay_free(scene.relay);
 }
 
+/* The group's offsets show that the scout, which has connections of its own, works too. */
+static void assert_caught_up(const Scene *scene, const char *group) {
+    assert_each_once(scene);
+    eventually(kafka_group_offset(scene->kafka, group, scene->topic, 0) ==
+               scene->sent / PARTITIONS);
+}
+
+static void outlast_silence(Kafka *kafka, const char *settings, int64_t rounds,
+                            int64_t least_wait) {
+    Scene scene = set_scene(
+        kafka, fixture_printf(kafka->fixture, "name=%sreader\n%s", kafka->prefix, settings));
+    const char *group = fixture_printf(kafka->fixture, "%sreader", kafka->prefix);
+    send_more(&scene);
+    Process *process = kafka_run(kafka);
+    assert_caught_up(&scene, group);
+    for (int64_t round = 0; round < rounds; round++) {
+        relay_forget_connections(scene.relay);
+        send_more(&scene);
+        clock_sleep(least_wait);
+        assert_caught_up(&scene, group);
+    }
+    assert_status(process_stop(process), 0);
+    relay_free(scene.relay);
+}
+
+static void connections_that_stay_silent_are_replaced(void **state) {
+    outlast_silence(*state, "consumer.override.request.timeout.ms=2000", fault_run_size(1, 10), 0);
+}
+
+/* librdkafka gives a fetch a minute, which is all of a test's patience. */
+static void silence_is_outlasted_with_the_default_time_outs(void **state) {
+    if (!fault_run_is_long())
+        skip();
+    outlast_silence(*state, "", 1, PATIENCE / 2);
+}
+
 static void fetches_that_break_off_lose_and_double_nothing(void **state) {
-    Scene scene = set_scene(*state);
+    Scene scene = set_scene(*state, "");
     send_more(&scene);
     Process *process = kafka_run(scene.kafka);
     assert_each_once(&scene);
@@ -142,6 +179,8 @@ static void a_schema_that_breaks_off_makes_no_record_bad(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         KAFKA_TEST(a_broker_that_hangs_is_named_and_outlasted),
+        KAFKA_TEST(connections_that_stay_silent_are_replaced),
+        KAFKA_TEST(silence_is_outlasted_with_the_default_time_outs),
         KAFKA_TEST(fetches_that_break_off_lose_and_double_nothing),
         KAFKA_TEST(a_schema_that_breaks_off_makes_no_record_bad),
     };

@@ -20,6 +20,7 @@ struct Relay {
     uint16_t port;
     uint16_t server_port;
     atomic_int drops;
+    atomic_bool should_forget;
 
     /* The thread's own. */
     int listener;
@@ -115,8 +116,17 @@ static void follow_downtime(Relay *relay) {
         end_link(relay, 0, true);
 }
 
+static void forget_if_asked(Relay *relay) {
+    if (!relay->should_forget)
+        return;
+    for (size_t i = 0; i < relay->link_count; i++)
+        relay->links[i].is_silent = true;
+    relay->should_forget = false;
+}
+
 static void step(Relay *relay) {
     follow_downtime(relay);
+    forget_if_asked(relay);
     struct pollfd watched[2 * MOST_LINKS + 1];
     size_t count = 0;
     for (size_t i = 0; i < relay->link_count; i++) {
@@ -196,6 +206,11 @@ void relay_fail(Relay *relay, RelayFault fault, const char *trigger) {
     relay->fault = fault;
     relay->trigger = trigger;
     pthread_mutex_unlock(&relay->lock);
+}
+
+void relay_forget_connections(Relay *relay) {
+    relay->should_forget = true;
+    eventually(!relay->should_forget);
 }
 
 int relay_drops(Relay *relay) {

@@ -34,7 +34,13 @@ int relay_port(const Relay *relay);
  */
 void relay_fail(Relay *relay, RelayFault fault, const char *trigger);
 
-/* Whether the last call's fault has begun. */
+/*
+ * Every connection that is open now stays open, and silent for good, as when a firewall has
+ * forgotten it. New ones work.
+ */
+void relay_forget_connections(Relay *relay);
+
+/* Whether the last relay_fail's fault has begun. */
 bool relay_has_failed(Relay *relay);
 
 /* How many requests and replies it has dropped or cut. */
