@@ -3,6 +3,7 @@
  * fault. Then the power is cut at each in turn. The short run takes a seeded few of each.
  */
 #include "tests/support/ambush.h"
+#include "tests/support/disk_turns.h"
 #include "tests/support/fault_run.h"
 
 #include <errno.h>
@@ -81,8 +82,8 @@ static void check_after_failure(Victim *victim, const char *said, int error) {
     }
 }
 
-/* A trap without an error is a power cut. False if the scene ends before it strikes. */
-static bool strike(Kafka *kafka, const Scene *scene, DiskTrap trap) {
+static bool strike(Kafka *kafka, const void *context, DiskTrap trap) {
+    const Scene *scene = context;
     Victim victim = victim_new(kafka, DISK_MAY_LOSE_POWER);
     if (scene->prepare)
         scene->prepare(&victim);
@@ -92,8 +93,7 @@ static bool strike(Kafka *kafka, const Scene *scene, DiskTrap trap) {
     control->is_armed = false;
     bool has_struck = control->has_struck;
     if (has_struck)
-        print_message("%s, call %" PRId64 ": %s: %s\n", scene->name, control->calls,
-                      control->struck, trap.error ? strerror(trap.error) : "power cut");
+        faulty_disk_print_strike(&victim.disk, scene->name);
     uint64_t dice = fault_run_dice((uint64_t)trap.call);
     if (!trap.error)
         faulty_disk_cut_power(&victim.disk, (CutKind)((dice >> 8) % CUT_KIND_COUNT), dice);
@@ -105,28 +105,8 @@ static bool strike(Kafka *kafka, const Scene *scene, DiskTrap trap) {
     return has_struck;
 }
 
-typedef enum { BY_FAILURE, BY_POWER_CUT } Blow;
-
-static DiskTrap trap_at(int64_t call, Blow blow) {
-    uint64_t dice = fault_run_dice((uint64_t)call);
-    int error = dice % 2 ? EIO : ENOSPC;
-    return (DiskTrap){.call = call,
-                      .error = blow == BY_FAILURE ? error : 0,
-                      .moment = (DiskMoment)((dice >> 16) % MOMENT_COUNT)};
-}
-
 static void strike_in_turn(Kafka *kafka, const Scene *scene, Blow blow) {
-    uint64_t dice = fault_run_dice((uint64_t)scene->least_calls + blow);
-    if (!fault_run_is_long()) {
-        assert_true(strike(kafka, scene, trap_at(1 + (int64_t)(dice % scene->least_calls), blow)));
-        return;
-    }
-    int64_t percent = fault_run_size(1, 100);
-    int64_t stride = percent < 100 ? 100 / percent : 1;
-    int64_t call = 1 + (int64_t)(dice % stride);
-    while (strike(kafka, scene, trap_at(call, blow)))
-        call += stride;
-    assert_true(call > scene->least_calls);
+    disk_strike_in_turn(kafka, strike, scene, scene->least_calls, blow);
 }
 
 static void each_call_of_creation_fails(void **state) {

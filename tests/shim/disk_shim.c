@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -219,6 +220,19 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset) {
                                    : syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
+/* It may send less than it was asked to, so a block at a time is within its rights. */
+ssize_t sendfile(int out_fd, int in_fd, off_t *offset, size_t count) {
+    struct stat status;
+    if (offset || !is_watched(out_fd, &status))
+        return syscall(SYS_sendfile, out_fd, in_fd, offset, count);
+    char block[BUFSIZ];
+    ssize_t size = read(in_fd, block, count < sizeof block ? count : sizeof block);
+    ssize_t written = size > 0 ? write_watched(out_fd, block, (size_t)size, -1) : size;
+    if (written > 0)
+        (void)lseek(in_fd, written - size, SEEK_CUR);
+    return written;
+}
+
 int ftruncate(int fd, off_t length) {
     long result = enter((Call){"truncate", .file = fd}) ? syscall(SYS_ftruncate, fd, length) : -1;
     if (result == 0)
@@ -288,6 +302,19 @@ int mkdirat(int fd, const char *path, mode_t mode) {
 
 int mkdir(const char *path, mode_t mode) {
     return mkdirat(AT_FDCWD, path, mode);
+}
+
+/* The C library's own would not come through mkdir. */
+char *mkdtemp(char *template) {
+    enum { DIGITS = 6 };
+    char *digits = template + strlen(template) - DIGITS;
+    for (unsigned number = 0;; number++) {
+        (void)snprintf(digits, DIGITS + 1, "%0*u", DIGITS, number % 1000000);
+        if (mkdir(template, 0700) == 0)
+            return template;
+        if (errno != EEXIST)
+            return NULL;
+    }
 }
 
 int linkat(int fromfd, const char *from, int tofd, const char *to, int flags) {

@@ -3,6 +3,7 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,6 +48,12 @@ void faulty_disk_arm(FaultyDisk *disk, DiskTrap trap) {
     control->trap = trap;
     control->calls = control->syncs = 0;
     control->is_armed = true;
+}
+
+void faulty_disk_print_strike(const FaultyDisk *disk, const char *scene) {
+    const DiskControl *control = disk->control;
+    print_message("%s, call %" PRId64 ": %s: %s\n", scene, control->calls, control->struck,
+                  control->trap.error ? strerror(control->trap.error) : "power cut");
 }
 
 static void follow_journal(FaultyDisk *disk) {

@@ -20,6 +20,9 @@ void faulty_disk_close(FaultyDisk *disk);
 /* The last trap must have struck, or its process ended. */
 void faulty_disk_arm(FaultyDisk *disk, DiskTrap trap);
 
+/* Says in the test's output where the trap struck. */
+void faulty_disk_print_strike(const FaultyDisk *disk, const char *scene);
+
 /* Each needs the last process to have ended: by itself or by a trap, for the first. */
 void faulty_disk_assert_faithful(FaultyDisk *disk);
 void faulty_disk_cut_power(FaultyDisk *disk, CutKind kind, uint64_t dice);
