@@ -251,6 +251,7 @@ static Process *start_export(Fixture *fixture, size_t rows) {
 
 /* The sanitizer's own store of freed memory is turned down, or it would look like growth. */
 static void a_huge_result_streams_in_flat_memory(void **state) {
+    require_true_memory();
     Fixture *fixture = *state;
     enum { ROWS = 400000, ALLOWED_GROWTH = 100 * MIB };
     Launch launch = {.arguments = WORDS("serve", "--data=data", "--set=memory.limit=64MB",

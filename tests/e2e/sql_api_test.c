@@ -296,6 +296,7 @@ static void a_large_result_comes_in_partitions_from_disk(void **state) {
 }
 
 static void a_result_is_not_held_in_memory(void **state) {
+    require_true_memory();
     Fixture *fixture = *state;
     Launch launch = {.arguments = WORDS("serve", "--data=data", "--set=memory.limit=64MB",
                                         "--set=http.listen=127.0.0.1:0"),

@@ -108,6 +108,9 @@ const char *process_log(Process *process);
 /* The most memory that a running process has had resident, in bytes. */
 size_t process_peak_memory(Process *process);
 
+/* Skips the test under ThreadSanitizer, whose shadow memory would count as the process's. */
+void require_true_memory(void);
+
 /* A number in a running process's /proc/ID/status, such as that of "Threads". */
 size_t process_figure(Process *process, const char *name);
 

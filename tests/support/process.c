@@ -142,6 +142,12 @@ size_t process_figure(Process *process, const char *name) {
     return strtoul(line + strlen(name) + strlen("\n:"), NULL, 10);
 }
 
+void require_true_memory(void) {
+#ifdef __SANITIZE_THREAD__
+    skip();
+#endif
+}
+
 size_t process_peak_memory(Process *process) {
     return process_figure(process, "VmHWM") * KIB;
 }
