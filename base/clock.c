@@ -25,6 +25,15 @@ int64_t clock_thread_cpu(void) {
     return clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
+TimeText clock_format(int64_t wall, const char *format) {
+    time_t seconds = wall / SECOND;
+    struct tm parts;
+    TimeText time;
+    if (!gmtime_r(&seconds, &parts) || !strftime(time.text, sizeof time.text, format, &parts))
+        time.text[0] = '\0';
+    return time;
+}
+
 void clock_sleep(int64_t duration) {
     struct timespec left = to_timespec(duration);
     while (nanosleep(&left, &left) != 0 && errno == EINTR) {

@@ -23,6 +23,13 @@ int64_t clock_thread_cpu(void);
 /* Any other of the system's clocks; 0 if it is gone. */
 int64_t clock_read(clockid_t id);
 
+typedef struct {
+    char text[64];
+} TimeText;
+
+/* A clock_wall() time in UTC, by a format of strftime. Empty if that cannot show it. */
+TimeText clock_format(int64_t wall, const char *format) __attribute__((format(strftime, 2, 0)));
+
 void clock_sleep(int64_t duration);
 
 /* Waits on `condition` until a clock_steady() deadline. False when the deadline came first. */

@@ -60,3 +60,24 @@ bool base64_decode(Text text, Buffer *out) {
     }
     return text.size % 4 != 1;
 }
+
+void base64url_encode(Text bytes, Buffer *out) {
+    size_t start = out->size;
+    base64_encode(bytes, out);
+    buffer_truncate(out, start + strcspn(buffer_string(out) + start, "="));
+    for (size_t i = start; i < out->size; i++) {
+        char c = out->data[i];
+        out->data[i] = (char)(c == '+' ? '-' : c == '/' ? '_' : c);
+    }
+}
+
+bool base64url_decode(Text text, Buffer *out) {
+    Buffer standard = {0};
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        buffer_append_char(&standard, (char)(c == '-' ? '+' : c == '_' ? '/' : c));
+    }
+    bool ok = base64_decode(buffer_text(&standard), out);
+    buffer_free(&standard);
+    return ok;
+}

@@ -13,3 +13,7 @@ MUST_CHECK bool hex_decode(Text text, Buffer *out);
 /* The standard alphabet. Encodes with padding, and decodes with or without. */
 void base64_encode(Text bytes, Buffer *out);
 MUST_CHECK bool base64_decode(Text text, Buffer *out);
+
+/* The alphabet of URLs and JWTs. Encodes without padding, and decodes either alphabet. */
+void base64url_encode(Text bytes, Buffer *out);
+MUST_CHECK bool base64url_decode(Text text, Buffer *out);

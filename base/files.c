@@ -33,7 +33,7 @@ bool file_read(const char *path, size_t limit, Buffer *contents, Error *error) {
     return ok;
 }
 
-static bool write_all(int file, Text contents) {
+bool file_write_all(int file, Text contents) {
     while (contents.size) {
         ssize_t written = write(file, contents.data, contents.size);
         if (written < 0 && errno != EINTR)
@@ -55,7 +55,7 @@ bool file_replace(const char *path, Text contents, Error *error) {
     Buffer draft = {0};
     buffer_printf(&draft, "%s.new", path);
     int file = open(draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    bool ok = file >= 0 && write_all(file, contents) && fsync(file) == 0 &&
+    bool ok = file >= 0 && file_write_all(file, contents) && fsync(file) == 0 &&
               rename(draft.data, path) == 0 && sync_parent(path);
     if (!ok) {
         error_format_errno(error, ERROR_RETRY, "cannot write %s", path);

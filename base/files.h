@@ -9,6 +9,9 @@ MUST_CHECK bool file_read(const char *path, size_t limit, Buffer *contents, Erro
 /* Readers and crashes see the old contents or the new, never a mix. The mode is 0600. */
 MUST_CHECK bool file_replace(const char *path, Text contents, Error *error);
 
+/* To a descriptor, through short writes and signals. A failure is left in errno. */
+MUST_CHECK bool file_write_all(int file, Text contents);
+
 bool file_exists(const char *path);
 
 /* With its parents. Only the owner may enter the last one, if it is new. */

@@ -36,6 +36,12 @@ void http_client_free(HttpClient *client) {
     free(client);
 }
 
+bool http_collect(void *buffer, Text piece, Error *error) {
+    (void)error;
+    buffer_append(buffer, piece);
+    return true;
+}
+
 void http_escape(Buffer *out, const char *text) {
     for (; *text; text++) {
         char upper = ascii_upper(*text);

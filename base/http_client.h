@@ -28,7 +28,7 @@ typedef struct {
     size_t header_count;
     Text body;
     bool accepts_compression; /* of the reply, which `read` then gets decompressed */
-    bool is_sent_once;        /* even if a connection that was kept alive closes without a reply */
+    bool is_sent_once;        /* even if a kept connection closes without a reply; not in a pool */
     int64_t timeout;          /* for the whole request, in microseconds; 0 for none */
     const atomic_bool *is_cancelled; /* or NULL; another thread sets it to end the request */
 
@@ -36,6 +36,9 @@ typedef struct {
     bool (*read)(void *context, Text piece, Error *error);
     void *context;
 } HttpRequest;
+
+/* A `read` that appends to the Buffer that is its context. */
+bool http_collect(void *buffer, Text piece, Error *error);
 
 HttpClient *http_client_new(void);
 void http_client_free(HttpClient *client);

@@ -134,6 +134,11 @@ bool json_find_member(JsonValue object, Text key, JsonValue *found) {
     return exists;
 }
 
+JsonValue json_member(JsonValue object, const char *key) {
+    JsonValue found;
+    return json_find_member(object, text_of(key), &found) ? found : json_read(text_of("null"));
+}
+
 bool json_find_element(JsonValue array, size_t index, JsonValue *found) {
     if (array.kind != JSON_KIND_ARRAY)
         return false;

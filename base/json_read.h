@@ -25,6 +25,9 @@ bool json_next(JsonCursor *cursor, JsonMember *member);
 bool json_find_member(JsonValue object, Text key, JsonValue *found);
 bool json_find_element(JsonValue array, size_t index, JsonValue *found);
 
+/* The same member, or a null if there is none. */
+JsonValue json_member(JsonValue object, const char *key);
+
 typedef struct {
     Text key; /* unquoted */
     JsonValue value;

@@ -5,15 +5,11 @@
 #include "base/json_write.h"
 
 #include <stdio.h>
-#include <time.h>
 
 static void append_time(Buffer *line) {
     int64_t now = clock_wall();
-    time_t seconds = now / SECOND;
-    struct tm parts;
-    char text[32];
-    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    buffer_printf(line, "%.*s.%03dZ", (int)size, text, (int)(now % SECOND / MILLISECOND));
+    buffer_printf(line, "%s.%03dZ", clock_format(now, "%FT%T").text,
+                  (int)(now % SECOND / MILLISECOND));
 }
 
 static void append_text(Buffer *line, const char *level, const char *message) {

@@ -314,16 +314,10 @@ bool client_call(Client *client, const Request *request, const ReplyReader *read
     return call_with(client, client->http, request, reader, error);
 }
 
-static bool collect(void *context, Text line, Error *error) {
-    (void)error;
-    buffer_append(context, line);
-    return true;
-}
-
 json_t *client_fetch_json(Client *client, const Request *request, Error *error) {
     Buffer text = {0};
     json_t *reply = NULL;
-    if (client_call(client, request, &(ReplyReader){collect, &text}, error) &&
+    if (client_call(client, request, &(ReplyReader){http_collect, &text}, error) &&
         !(reply = json_loadb(buffer_string(&text), text.size, JSON_ALLOW_NUL, NULL)))
         (void)client_refuse_reply(error);
     buffer_free(&text);
@@ -341,7 +335,7 @@ json_t *client_call_json(Client *client, const char *path, const json_t *body, E
 bool client_call_aside(Client *client, const Request *request, Error *error) {
     HttpClient *http = http_client_new();
     Buffer dropped = {0};
-    bool ok = call_with(client, http, request, &(ReplyReader){collect, &dropped}, error);
+    bool ok = call_with(client, http, request, &(ReplyReader){http_collect, &dropped}, error);
     buffer_free(&dropped);
     http_client_free(http);
     return ok;

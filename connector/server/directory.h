@@ -4,7 +4,7 @@
  *   server.lock    two locks: one held while a server has the directory, one while it listens
  *   server.json    its URL and token, and with TLS the hash of its public key
  *   token          the token, made once and kept
- *   defaults.json  its database, schema and memory limit, for commands that run without it
+ *   defaults.json  its database, schema, memory limit and stage roots, for commands without it
  *
  * Only the locks say whether a server is alive. The kernel drops them when the process dies, so a
  * server.json that kill -9 left behind is never believed.
@@ -47,5 +47,5 @@ typedef struct {
 MUST_CHECK bool directory_read_endpoint(const char *folder, Arena *arena, Endpoint *endpoint,
                                         Error *error);
 
-/* A config with what the last server used, and otherwise the defaults. Its data_dir is not set. */
+/* A config with what the last server used, and otherwise the defaults. */
 MUST_CHECK Config *directory_load_defaults(const char *folder, Error *error);

@@ -68,17 +68,15 @@ static bool read_bindings(const char *text, Arena *arena, StatementRequest *requ
     if (all.kind != JSON_KIND_ARRAY && all.kind != JSON_KIND_OBJECT)
         return error_set(error, ERROR_USAGE, "expected a JSON array or object");
     LIST(Binding) bindings = {0};
-    Buffer scratch = {0};
     bool ok = true;
     JsonMember member;
     for (JsonCursor cursor = json_enter(all); ok && json_next(&cursor, &member);) {
         Binding binding = {0};
         if (all.kind == JSON_KIND_OBJECT)
-            binding.name = arena_copy(arena, json_unquote(member.key, &scratch)).data;
+            binding.name = json_unquote_copy(member.key, arena).data;
         ok = read_binding(member.value, arena, &binding, error);
         ARENA_PUSH(arena, &bindings, binding);
     }
-    buffer_free(&scratch);
     request->bindings = bindings.items;
     request->binding_count = bindings.count;
     return ok;

@@ -5,7 +5,6 @@
 #include "connector/server/status.h"
 
 #include <ctype.h>
-#include <time.h>
 
 typedef struct {
     Arena arena;
@@ -97,13 +96,7 @@ static bool read_monitors(Engine *engine, Report *report, Error *error) {
 }
 
 static json_t *time_or_null(int64_t wall) {
-    time_t seconds = wall / SECOND;
-    struct tm parts;
-    char text[32];
-    if (wall <= 0 || !gmtime_r(&seconds, &parts) ||
-        !strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts))
-        return json_null();
-    return json_string(text);
+    return wall > 0 ? json_string(clock_format(wall, "%FT%TZ").text) : json_null();
 }
 
 static json_t *describe_tasks(const PipelineStatus *status, json_t *problems) {

@@ -5,7 +5,6 @@
 #include "connector/server/status.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 static int compare_channels(const void *left, const void *right) {
     const Token *a = &((const ChannelReport *)left)->token;
@@ -20,12 +19,10 @@ static json_t *number_or_null(int64_t number) {
 
 /* As the engine shows a TIMESTAMP_LTZ. */
 static json_t *time_or_null(int64_t wall) {
-    time_t seconds = wall / SECOND;
-    struct tm parts;
-    char text[32];
-    if (wall <= 0 || !gmtime_r(&seconds, &parts) || !strftime(text, sizeof text, "%F %T", &parts))
+    if (wall <= 0)
         return json_null();
-    return json_sprintf("%s.%03d +0000", text, (int)(wall % SECOND / MILLISECOND));
+    return json_sprintf("%s.%03d +0000", clock_format(wall, "%F %T").text,
+                        (int)(wall % SECOND / MILLISECOND));
 }
 
 /* A message may quote a warehouse's reply, or a record, which need not be UTF-8. */

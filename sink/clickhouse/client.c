@@ -85,12 +85,6 @@ static bool fail_with_reply(int status, const Buffer *reply, Error *error) {
     return error_set(error, kind, "ClickHouse error %d: %.*s", code, TEXT_ARGS(text));
 }
 
-static bool collect(void *reply, Text piece, Error *error) {
-    (void)error;
-    buffer_append(reply, piece);
-    return true;
-}
-
 /* False leaves the body as it is. */
 static bool compress_body(ChClient *client, Text *body, Arena *arena) {
     if (body->size < SMALLEST_COMPRESSED || !client->compressor)
@@ -145,7 +139,7 @@ bool ch_send(ChClient *client, const ChRequest *request, Error *error) {
                         .is_sent_once = request->is_sent_once,
                         .timeout = timeout_of(target, request),
                         .is_cancelled = client->is_cancelled,
-                        .read = collect,
+                        .read = http_collect,
                         .context = reply};
     if (target->token)
         headers[http.header_count++] = arena_printf(&arena, "X-ClickHouse-Key: %s", target->token);

@@ -81,14 +81,6 @@ const char *account_sign_in_advice(const Account *account) {
     return account->advice;
 }
 
-static void append_base64url(Buffer *out, Text bytes) {
-    size_t start = out->size;
-    base64_encode(bytes, out);
-    buffer_truncate(out, start + strcspn(out->data + start, "="));
-    for (char *c = out->data + start; *c; c++)
-        *c = (char)(*c == '+' ? '-' : *c == '/' ? '_' : *c);
-}
-
 static bool write_jwt(const Account *account, Buffer *jwt, Error *error) {
     int64_t issued = clock_wall() - JWT_BACKDATING;
     Buffer part = {0};
@@ -98,13 +90,13 @@ static bool write_jwt(const Account *account, Buffer *jwt, Error *error) {
     json_write_string(&part, text_of(account->subject));
     buffer_printf(&part, ",\"iat\":%" PRId64 ",\"exp\":%" PRId64 "}", issued / SECOND,
                   (issued + JWT_LIFETIME) / SECOND);
-    append_base64url(jwt, text_of("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"));
+    base64url_encode(text_of("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"), jwt);
     buffer_append_char(jwt, '.');
-    append_base64url(jwt, buffer_text(&part));
+    base64url_encode(buffer_text(&part), jwt);
     buffer_truncate(&part, 0);
     bool ok = rsa_sign(account->signer, buffer_text(jwt), &part, error);
     buffer_append_char(jwt, '.');
-    append_base64url(jwt, buffer_text(&part));
+    base64url_encode(buffer_text(&part), jwt);
     buffer_free(&part);
     return ok;
 }

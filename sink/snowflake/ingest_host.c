@@ -111,15 +111,11 @@ static bool take_name(IngestHost *host, Arena *arena) {
 
 /* A token that is a JWT says when it ends, and may do so sooner than we expect. */
 static int64_t renewal_period(const char *token) {
-    Buffer encoded = {0};
     Reply claims = {0};
     const char *dot = strchr(token, '.');
-    for (const char *c = dot ? dot + 1 : ""; *c && *c != '.'; c++)
-        buffer_append_char(&encoded, (char)(*c == '-' ? '+' : *c == '_' ? '/' : *c));
-    int64_t expiry = base64_decode(buffer_text(&encoded), &claims.body)
-                         ? reply_integer(reply_json(&claims), "exp", 0)
-                         : 0;
-    buffer_free(&encoded);
+    Text encoded = dot ? (Text){dot + 1, strcspn(dot + 1, ".")} : text_of("");
+    int64_t expiry =
+        base64url_decode(encoded, &claims.body) ? reply_integer(reply_json(&claims), "exp", 0) : 0;
     buffer_free(&claims.body);
     int64_t now = clock_wall() / SECOND;
     bool is_sooner = expiry > now && expiry - now < 2 * TOKEN_RENEWAL_PERIOD / SECOND;

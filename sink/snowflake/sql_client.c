@@ -198,11 +198,6 @@ static bool check_success(SqlClient *client, SqlReply *reply, Arena *arena, Erro
                      message ? message : reply_fault(&client->reply, &client->scratch).summary);
 }
 
-static JsonValue member_of(JsonValue object, const char *key) {
-    JsonValue found;
-    return json_find_member(object, text_of(key), &found) ? found : json_read(text_of("null"));
-}
-
 static bool read_columns(JsonValue row_type, SqlReply *reply, Arena *arena) {
     JsonCursor cursor = json_enter(row_type);
     for (JsonMember entry; json_next(&cursor, &entry);) {
@@ -219,7 +214,7 @@ static bool read_columns(JsonValue row_type, SqlReply *reply, Arena *arena) {
 }
 
 static bool read_rows(JsonValue body, SqlReply *reply, Arena *arena) {
-    JsonCursor rows = json_enter(member_of(body, "data"));
+    JsonCursor rows = json_enter(json_member(body, "data"));
     for (JsonMember row; json_next(&rows, &row);) {
         const char **cells = ARENA_ARRAY(arena, const char *, reply->columns.count);
         JsonCursor cursor = json_enter(row.value);
@@ -239,14 +234,14 @@ static bool read_rows(JsonValue body, SqlReply *reply, Arena *arena) {
 
 static bool read_result(SqlClient *client, SqlReply *reply, Arena *arena, Error *error) {
     JsonValue body = reply_json(&client->reply);
-    JsonValue description = member_of(body, "resultSetMetaData");
-    if (!read_columns(member_of(description, "rowType"), reply, arena) ||
+    JsonValue description = json_member(body, "resultSetMetaData");
+    if (!read_columns(json_member(description, "rowType"), reply, arena) ||
         !read_rows(body, reply, arena))
         return fail_malformed(client, error);
     const char *handle = reply_string(body, "statementHandle", &client->scratch);
     int64_t row_count = reply_integer(description, "numRows", 0);
     size_t partition_count = 0;
-    JsonCursor partitions = json_enter(member_of(description, "partitionInfo"));
+    JsonCursor partitions = json_enter(json_member(description, "partitionInfo"));
     for (JsonMember partition; json_next(&partitions, &partition);)
         partition_count++;
     for (size_t i = 1; handle && i < partition_count; i++) {
@@ -260,7 +255,7 @@ static bool read_result(SqlClient *client, SqlReply *reply, Arena *arena, Error 
 
 /* The reply to several statements holds only their handles. */
 static bool turn_to_last_statement(SqlClient *client, Error *error) {
-    JsonCursor handles = json_enter(member_of(reply_json(&client->reply), "statementHandles"));
+    JsonCursor handles = json_enter(json_member(reply_json(&client->reply), "statementHandles"));
     const char *last = NULL;
     for (JsonMember handle; json_next(&handles, &handle) && handle.value.kind == JSON_KIND_STRING;)
         last = json_unquote_copy(handle.value, &client->scratch).data;

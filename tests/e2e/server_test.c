@@ -13,12 +13,6 @@ typedef struct {
     const char *body;
 } Reply;
 
-static bool collect(void *context, Text piece, Error *error) {
-    (void)error;
-    buffer_append(context, piece);
-    return true;
-}
-
 static Reply send_bytes(Fixture *fixture, ServerAddress server, const char *method,
                         const char *path, Text body) {
     Buffer received = {0};
@@ -27,7 +21,7 @@ static Reply send_bytes(Fixture *fixture, ServerAddress server, const char *meth
                            .bearer_token = server.token,
                            .body = body,
                            .timeout = PATIENCE,
-                           .read = collect,
+                           .read = http_collect,
                            .context = &received};
     HttpClient *client = http_client_new();
     Reply reply = {0};

@@ -53,12 +53,6 @@ static void leave(Visitor *visitor) {
     assert_contains(query(visitor->fixture, "SELECT * FROM intruded"), "does not exist");
 }
 
-static bool keep(void *body, Text piece, Error *error) {
-    (void)error;
-    buffer_append(body, piece);
-    return true;
-}
-
 /* All go over one connection while it lasts, so an earlier good token must not count later. */
 static Answer knock(Visitor *visitor, Knock sent) {
     Fixture *fixture = visitor->fixture;
@@ -71,7 +65,7 @@ static Answer knock(Visitor *visitor, Knock sent) {
                            .header_count = sent.authorization != NULL,
                            .body = text_of(sent.body ? sent.body : ""),
                            .timeout = PATIENCE,
-                           .read = keep,
+                           .read = http_collect,
                            .context = &body};
     Answer answer = {0};
     Error error;

@@ -38,12 +38,6 @@ void clickhouse_start_again(ClickHouse *house) {
     launch(house, strrchr(house->url, ':') + 1);
 }
 
-static bool collect(void *reply, Text piece, Error *error) {
-    (void)error;
-    buffer_append(reply, piece);
-    return true;
-}
-
 /* A GET if there is no body. */
 static const char *call(ClickHouse *house, const char *path, const char *body) {
     Fixture *fixture = house->fixture;
@@ -54,7 +48,7 @@ static const char *call(ClickHouse *house, const char *path, const char *body) {
                            .header_count = 1,
                            .body = text_of(body ? body : ""),
                            .timeout = PATIENCE,
-                           .read = collect,
+                           .read = http_collect,
                            .context = &reply};
     HttpClient *client = http_client_new();
     int status = 0;

@@ -14,12 +14,6 @@ struct Disguise {
     const char *url;
 };
 
-static bool keep(void *reply, Text piece, Error *error) {
-    (void)error;
-    buffer_append(reply, piece);
-    return true;
-}
-
 static enum MHD_Result forward(const Disguise *disguise, struct MHD_Connection *connection,
                                const char *method, const char *path, Buffer *body) {
     char *question = body->size ? strstr(body->data, QUESTION) : NULL;
@@ -34,7 +28,7 @@ static enum MHD_Result forward(const Disguise *disguise, struct MHD_Connection *
                            .headers = WORDS("Content-Type: application/json"),
                            .header_count = 1,
                            .body = buffer_text(body),
-                           .read = keep,
+                           .read = http_collect,
                            .context = &reply};
     HttpClient *client = http_client_new();
     int status = 0;

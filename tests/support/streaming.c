@@ -12,12 +12,6 @@ Api api_serve(Fixture *fixture, const char *const *settings, const char *sql) {
     return api;
 }
 
-static bool collect(void *context, Text piece, Error *error) {
-    (void)error;
-    buffer_append(context, piece);
-    return true;
-}
-
 ApiReply api_try(const Api *api, const char *method, const char *path, Text body) {
     Buffer received = {0};
     HttpRequest request = {.method = method,
@@ -27,7 +21,7 @@ ApiReply api_try(const Api *api, const char *method, const char *path, Text body
                            .header_count = api->header != NULL,
                            .body = body,
                            .timeout = PATIENCE,
-                           .read = collect,
+                           .read = http_collect,
                            .context = &received};
     HttpClient *client = http_client_new();
     ApiReply reply = {0};

@@ -41,6 +41,14 @@ const char *api_parameter(const ApiCall *call, const char *name) {
     return NULL;
 }
 
+Conversations *api_conversations(const ApiCall *call) {
+    return call->head.service->conversations;
+}
+
+Jobs *api_jobs(const ApiCall *call) {
+    return conversations_jobs(api_conversations(call));
+}
+
 SessionAccess api_access(const ApiCall *call) {
     return call->head.granted == NEEDS_FULL_TOKEN ? ACCESS_FULL : ACCESS_READ_ONLY;
 }

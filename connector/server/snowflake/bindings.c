@@ -101,7 +101,7 @@ static size_t count_items(JsonValue container) {
 }
 
 static size_t count_rows(JsonValue binding) {
-    JsonValue value = body_member(binding, "value");
+    JsonValue value = json_member(binding, "value");
     return value.kind == JSON_KIND_ARRAY ? count_items(value) : 1;
 }
 
@@ -115,7 +115,7 @@ static bool read_column(JsonValue binding, const char *name, Column column, Aren
     if (count_rows(binding) != column.count)
         return refuse(error, "it has %zu values, but the first has %zu", count_rows(binding),
                       column.count);
-    JsonMember member = {.value = body_member(binding, "value")};
+    JsonMember member = {.value = json_member(binding, "value")};
     bool is_array = member.value.kind == JSON_KIND_ARRAY;
     JsonCursor cursor = json_enter(member.value);
     bool is_all_null = true;

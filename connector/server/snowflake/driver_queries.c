@@ -1,5 +1,6 @@
 /* The protocol of Snowflake's drivers: statements and their results. */
 #include "base/clock.h"
+#include "base/json_read.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
 #include "connector/server/snowflake/driver.h"
@@ -13,14 +14,6 @@ static const char *request_key(ApiCall *call, const char *id) {
     return id && *id && strlen(id) <= LONGEST_REQUEST_ID
                ? arena_printf(&call->arena, "%s %s", call->ticket.subject, id)
                : NULL;
-}
-
-static Conversations *conversations_of(const ApiCall *call) {
-    return call->head.service->conversations;
-}
-
-static Jobs *jobs_of(const ApiCall *call) {
-    return conversations_jobs(conversations_of(call));
 }
 
 static Requester requester_of(const ApiCall *call) {
@@ -125,7 +118,7 @@ typedef enum {
 /* It releases the job. */
 static bool reply_job(ApiCall *call, Job *job, ReplyKind kind, Error *error) {
     JobState state =
-        kind == REPLY_AT_ONCE ? JOB_RUNNING : jobs_await(jobs_of(call), job, api_patience(call));
+        kind == REPLY_AT_ONCE ? JOB_RUNNING : jobs_await(api_jobs(call), job, api_patience(call));
     bool ok;
     if (state == JOB_RUNNING)
         ok = reply_running(call, job, kind == REPLY_AT_ONCE);
@@ -136,7 +129,7 @@ static bool reply_job(ApiCall *call, Job *job, ReplyKind kind, Error *error) {
         ok = reply_result(
             call, job,
             kind == REPLY_AS_QUERY ? STATEMENT_TYPE_SELECT : job->outcome->statement_type, error);
-    jobs_release(jobs_of(call), job);
+    jobs_release(api_jobs(call), job);
     return ok;
 }
 
@@ -159,7 +152,7 @@ static Job *find_named_job(ApiCall *call, Text sql, const char *before, const ch
         return NULL;
     rest = text_from(rest, strlen(before));
     return text_is(text_from(rest, id_size), after)
-               ? jobs_find(jobs_of(call), requester_of(call), (Text){rest.data, id_size})
+               ? jobs_find(api_jobs(call), requester_of(call), (Text){rest.data, id_size})
                : NULL;
 }
 
@@ -182,12 +175,12 @@ static void cancel_if_asked(ApiCall *call, Submission *submission) {
             : find_named_job(call, submission->request.sql, "SELECTSYSTEM$CANCEL_QUERY('", "')");
     if (!job)
         return;
-    const char *answer = conversations_cancel(conversations_of(call), job)
+    const char *answer = conversations_cancel(api_conversations(call), job)
                              ? arena_printf(&call->arena, "query [%s] terminated.", job->id.text)
                              : "Identified SQL statement is not currently executing.";
     submission->request.sql =
         text_of(arena_printf(&submission->arena, "SELECT '%s' AS \"SYSTEM$CANCEL_QUERY\"", answer));
-    jobs_release(jobs_of(call), job);
+    jobs_release(api_jobs(call), job);
 }
 
 /* ---- The handlers ---- */
@@ -197,7 +190,7 @@ bool driver_query(ApiCall *call, Error *error) {
     if (!body_scan(buffer_text(&call->body), &body, error))
         return false;
     ReplyKind kind =
-        text_is(body_member(body, "asyncExec").text, "true") ? REPLY_AT_ONCE : REPLY_IN_FULL;
+        text_is(json_member(body, "asyncExec").text, "true") ? REPLY_AT_ONCE : REPLY_IN_FULL;
     Submission *submission =
         submission_read(body, DIALECT_DRIVER, call->head.service->config, error);
     buffer_free(&call->body);
@@ -209,13 +202,13 @@ bool driver_query(ApiCall *call, Error *error) {
         return reply_job(call, job, kind == REPLY_IN_FULL ? REPLY_AS_QUERY : kind, error);
     }
     cancel_if_asked(call, submission);
-    job = conversation_submit(conversations_of(call), call->ticket.subject, submission,
+    job = conversation_submit(api_conversations(call), call->ticket.subject, submission,
                               request_key(call, api_parameter(call, "requestId")), error);
     return job && reply_job(call, job, kind, error);
 }
 
 bool driver_result(ApiCall *call, Error *error) {
-    Job *job = jobs_find(jobs_of(call), requester_of(call), call->names[0]);
+    Job *job = jobs_find(api_jobs(call), requester_of(call), call->names[0]);
     return job ? reply_job(call, job, REPLY_IN_FULL, error) : reply_not_found(call);
 }
 
@@ -223,9 +216,9 @@ bool driver_result(ApiCall *call, Error *error) {
 bool driver_chunk(ApiCall *call, Error *error) {
     if (!text_is(call->names[0], call->ticket.subject))
         return api_refuse(call, MHD_HTTP_UNAUTHORIZED, "the token is for another result");
-    Job *job = jobs_find(jobs_of(call), requester_of(call), call->names[0]);
+    Job *job = jobs_find(api_jobs(call), requester_of(call), call->names[0]);
     const ResultSpool *result =
-        job && jobs_await(jobs_of(call), job, 0) == JOB_SUCCEEDED ? &job->outcome->result : NULL;
+        job && jobs_await(api_jobs(call), job, 0) == JOB_SUCCEEDED ? &job->outcome->result : NULL;
     int64_t index = 0;
     bool ok =
         result && text_to_int64(call->names[1], &index) &&
@@ -235,13 +228,13 @@ bool driver_chunk(ApiCall *call, Error *error) {
             : api_refuse(call, MHD_HTTP_NOT_FOUND,
                          "there is no such chunk, or its result is no longer kept");
     if (job)
-        jobs_release(jobs_of(call), job);
+        jobs_release(api_jobs(call), job);
     return ok;
 }
 
 static void write_state(ApiCall *call, Job *job) {
     Buffer *out = &call->reply;
-    JobState state = jobs_await(jobs_of(call), job, 0);
+    JobState state = jobs_await(api_jobs(call), job, 0);
     static const char *const NAMES[] = {
         [JOB_RUNNING] = "RUNNING", [JOB_FAILED] = "FAILED_WITH_ERROR", [JOB_SUCCEEDED] = "SUCCESS"};
     buffer_printf(out, "{\"id\":\"%s\",\"status\":\"%s\",\"startTime\":%" PRId64, job->id.text,
@@ -259,12 +252,12 @@ bool driver_monitor(ApiCall *call, Error *error) {
     (void)error;
     /* Version 5 of the Python driver doubles the slash before the id. */
     Text id = text_from(call->names[0], text_starts_with(call->names[0], "/"));
-    Job *job = jobs_find(jobs_of(call), requester_of(call), id);
+    Job *job = jobs_find(api_jobs(call), requester_of(call), id);
     driver_reply_begin(call, true, NULL, NULL);
     buffer_append_string(&call->reply, job ? "{\"queries\":[" : "{\"queries\":[]");
     if (job) {
         write_state(call, job);
-        jobs_release(jobs_of(call), job);
+        jobs_release(api_jobs(call), job);
     }
     buffer_append_char(&call->reply, '}');
     driver_reply_end(call);
@@ -274,14 +267,14 @@ bool driver_monitor(ApiCall *call, Error *error) {
 static bool abort_job(ApiCall *call, Job *job) {
     if (!job)
         return reply_not_found(call);
-    conversations_cancel(conversations_of(call), job);
-    jobs_release(jobs_of(call), job);
+    conversations_cancel(api_conversations(call), job);
+    jobs_release(api_jobs(call), job);
     return driver_reply_done(call);
 }
 
 bool driver_abort_query(ApiCall *call, Error *error) {
     (void)error;
-    return abort_job(call, jobs_find(jobs_of(call), requester_of(call), call->names[0]));
+    return abort_job(call, jobs_find(api_jobs(call), requester_of(call), call->names[0]));
 }
 
 bool driver_abort_request(ApiCall *call, Error *error) {
@@ -290,6 +283,6 @@ bool driver_abort_request(ApiCall *call, Error *error) {
     if (!body_scan(call->body.size ? buffer_text(&call->body) : text_of("{}"), &body, error) ||
         !body_string(body, "requestId", &call->arena, &id, error))
         return false;
-    Job *job = jobs_find_request(jobs_of(call), requester_of(call), request_key(call, id));
+    Job *job = jobs_find_request(api_jobs(call), requester_of(call), request_key(call, id));
     return job ? abort_job(call, job) : driver_reply_done(call);
 }

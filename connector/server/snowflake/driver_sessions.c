@@ -3,6 +3,7 @@
  * logout. Drivers act on a code in the envelope, so most failures have the status 200.
  */
 #include "base/clock.h"
+#include "base/json_read.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
 #include "base/version.h"
@@ -59,7 +60,7 @@ static void write_failure(ApiCall *call) {
 /* Tickets die with the process, as its sessions and results do. */
 static Authority ticket_authority(ApiCall *call) {
     Authority authority = call->authority;
-    authority.secret = conversations_secret(call->head.service->conversations);
+    authority.secret = conversations_secret(api_conversations(call));
     return authority;
 }
 
@@ -101,9 +102,8 @@ static bool authenticate(ApiCall *call, Error *error) {
         error_format(error, ERROR_USAGE, "the session token is missing or wrong; log in first");
         return api_fail(call, MHD_HTTP_UNAUTHORIZED, CODE_WRONG_TOKEN);
     }
-    if (check == TICKET_VOID ||
-        (wanted != TICKET_RESULT &&
-         !conversation_touch(call->head.service->conversations, ticket->subject))) {
+    if (check == TICKET_VOID || (wanted != TICKET_RESULT &&
+                                 !conversation_touch(api_conversations(call), ticket->subject))) {
         error_format(
             error, ERROR_USAGE,
             "Session no longer exists. It was closed or idle past http.session.timeout, the "
@@ -167,7 +167,7 @@ static bool set_up_session(ApiCall *call, JsonValue data, Session *session, Erro
     const char *schema;
     if (!read_name(call, "databaseName", &database, error) ||
         !read_name(call, "schemaName", &schema, error) ||
-        !settings_read(body_member(data, "SESSION_PARAMETERS"), &call->arena, &settings, error))
+        !settings_read(json_member(data, "SESSION_PARAMETERS"), &call->arena, &settings, error))
         return false;
     session_start_in(session, database, schema);
     for (size_t i = 0; i < settings.count; i++) {
@@ -235,7 +235,7 @@ static bool log_in(ApiCall *call, Error *error) {
     JsonValue body;
     if (!body_scan(buffer_text(&call->body), &body, error))
         return api_fail(call, MHD_HTTP_BAD_REQUEST, NULL);
-    JsonValue data = body_member(body, "data");
+    JsonValue data = json_member(body, "data");
     if (!check_credentials(call, data, error))
         return false;
     Session *session = session_open(call->head.service->engine, api_access(call), error);
@@ -246,7 +246,7 @@ static bool log_in(ApiCall *call, Error *error) {
     driver_reply_begin(call, true, NULL, NULL);
     write_session_info(call, session);
     Buffer key = {0};
-    bool ok = conversation_open(call->head.service->conversations, session,
+    bool ok = conversation_open(api_conversations(call), session,
                                 (Requester){DIALECT_DRIVER, api_access(call)}, &key, error);
     if (ok)
         write_tickets(call, buffer_string(&key), NAMES);
@@ -268,7 +268,7 @@ static bool log_out(ApiCall *call, Error *error) {
     const char *deletes = api_parameter(call, "delete");
     if (!deletes || strcmp(deletes, "true") != 0)
         return error_set(error, ERROR_USAGE, "this route needs delete=true");
-    conversation_close(call->head.service->conversations, call->ticket.subject);
+    conversation_close(api_conversations(call), call->ticket.subject);
     return driver_reply_done(call);
 }
 

@@ -4,6 +4,7 @@
 #include "channels/appends.h"
 #include "connector/server/inflate.h"
 #include "connector/server/snowflake/api.h"
+#include "connector/server/snowflake/conversations.h"
 #include "connector/server/snowflake/sign_in.h"
 
 #define API_JSON "application/json"
@@ -64,6 +65,9 @@ struct ApiCall {
 /* Both give NULL if the request has none of that name. */
 const char *api_header(const ApiCall *call, const char *name);
 const char *api_parameter(const ApiCall *call, const char *name);
+
+Conversations *api_conversations(const ApiCall *call);
+Jobs *api_jobs(const ApiCall *call);
 
 /* What the client's token lets its SQL do. */
 SessionAccess api_access(const ApiCall *call);

@@ -28,21 +28,10 @@ typedef struct {
     Text signature;
 } Jwt;
 
-static void append_base64_url(Buffer *out, Text bytes) {
-    size_t start = out->size;
-    base64_encode(bytes, out);
-    buffer_truncate(out, start + strcspn(buffer_string(out) + start, "="));
-    for (char *at = out->data + start; (at = strpbrk(at, "+/"));)
-        *at = *at == '+' ? '-' : '_';
-}
-
 /* No data if it is not base64. */
 static Text decode_base64_url(Text text, Arena *arena) {
-    char *standard = arena_alloc(arena, text.size + 1);
-    for (size_t i = 0; i < text.size; i++)
-        standard[i] = (char)(text.data[i] == '-' ? '+' : text.data[i] == '_' ? '/' : text.data[i]);
     Buffer bytes = {0};
-    bool ok = base64_decode((Text){standard, text.size}, &bytes);
+    bool ok = base64url_decode(text, &bytes);
     Text result = ok ? arena_copy(arena, buffer_text(&bytes)) : (Text){0};
     buffer_free(&bytes);
     return result;
@@ -169,12 +158,12 @@ bool sign_in(const Authority *authority, Text credential, Identity *identity, Er
 static const char *write_jwt(const Authority *authority, json_t *claims) {
     char *text = json_dumps(claims, JSON_COMPACT);
     Buffer token = {0};
-    append_base64_url(&token, text_of("{\"alg\":\"HS256\",\"typ\":\"JWT\"}"));
+    base64url_encode(text_of("{\"alg\":\"HS256\",\"typ\":\"JWT\"}"), &token);
     buffer_append_char(&token, '.');
-    append_base64_url(&token, text_of(text ? text : "{}"));
+    base64url_encode(text_of(text ? text : "{}"), &token);
     Text signature = sign(authority, buffer_text(&token));
     buffer_append_char(&token, '.');
-    append_base64_url(&token, signature);
+    base64url_encode(signature, &token);
     free(text);
     json_decref(claims);
     return buffer_finish(&token, authority->arena);

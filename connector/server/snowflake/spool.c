@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -49,13 +48,7 @@ static bool flush(ResultSpool *spool, Error *error) {
         return false;
     const char *path = buffer_string(&spool->path);
     int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    Text rest = buffer_text(&spool->pending);
-    bool ok = file >= 0;
-    while (ok && rest.size) {
-        ssize_t size = write(file, rest.data, rest.size);
-        ok = size >= 0 || errno == EINTR;
-        rest = text_from(rest, size > 0 ? (size_t)size : 0);
-    }
+    bool ok = file >= 0 && file_write_all(file, buffer_text(&spool->pending));
     if (!ok)
         error_format_errno(error, ERROR_RETRY, "cannot write the result to %s", path);
     if (file >= 0)

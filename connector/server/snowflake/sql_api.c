@@ -1,5 +1,6 @@
 /* Snowflake's SQL API, version 2. docs/drivers.md describes it. */
 #include "base/clock.h"
+#include "base/json_read.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
 #include "connector/server/snowflake/conversations.h"
@@ -13,14 +14,6 @@
 #define CODE_SUCCESS "090001"
 
 enum { LONGEST_REQUEST_ID = 128 };
-
-static Conversations *conversations_of(const ApiCall *call) {
-    return call->head.service->conversations;
-}
-
-static Jobs *jobs_of(const ApiCall *call) {
-    return conversations_jobs(conversations_of(call));
-}
 
 static Requester requester_of(const ApiCall *call) {
     return (Requester){DIALECT_SQL_API, api_access(call)};
@@ -158,7 +151,7 @@ static bool reply_running(ApiCall *call, const Job *job) {
 }
 
 static bool reply_job(ApiCall *call, Job *job, int64_t patience, Error *error) {
-    JobState state = jobs_await(jobs_of(call), job, patience);
+    JobState state = jobs_await(api_jobs(call), job, patience);
     if (state == JOB_RUNNING)
         return reply_running(call, job);
     if (state == JOB_SUCCEEDED)
@@ -192,7 +185,7 @@ static bool read_request_key(ApiCall *call, JsonValue body, const char **key) {
     Buffer what = {0};
     static const char *const MEMBERS[] = {"statement", "bindings", "database", "schema"};
     for (size_t i = 0; i < COUNT_OF(MEMBERS); i++)
-        json_write_canonical(&what, body_member(body, MEMBERS[i]));
+        json_write_canonical(&what, json_member(body, MEMBERS[i]));
     *key = arena_printf(&call->arena, "%s %016" PRIx64, id, text_hash(buffer_text(&what), 0));
     buffer_free(&what);
     return true;
@@ -209,7 +202,7 @@ static bool open_conversation(ApiCall *call, JsonValue body, Buffer *key, Error 
     if (!session)
         return false;
     session_start_in(session, database, schema);
-    return conversation_open(conversations_of(call), session, requester_of(call), key, error) ||
+    return conversation_open(api_conversations(call), session, requester_of(call), key, error) ||
            api_fail(call, MHD_HTTP_TOO_MANY_REQUESTS, NULL);
 }
 
@@ -223,7 +216,7 @@ static Job *submit(ApiCall *call, JsonValue body, const char *request_key, Error
     Buffer key = {0};
     if (read_flag(call, "nullable", &is_nullable) && open_conversation(call, body, &key, error)) {
         submission->style.quotes_null = !is_nullable;
-        job = conversation_submit(conversations_of(call), buffer_string(&key), submission,
+        job = conversation_submit(api_conversations(call), buffer_string(&key), submission,
                                   request_key, error);
     } else {
         submission_free(submission);
@@ -239,19 +232,19 @@ static bool post_statement(ApiCall *call, Error *error) {
     if (!body_scan(buffer_text(&call->body), &body, error) ||
         !read_flag(call, "async", &is_async) || !read_request_key(call, body, &request_key))
         return false;
-    Job *job = jobs_find_request(jobs_of(call), requester_of(call), request_key);
+    Job *job = jobs_find_request(api_jobs(call), requester_of(call), request_key);
     if (!job && !(job = submit(call, body, request_key, error)))
         return false;
     buffer_free(&call->body);
     bool ok = is_async ? reply_running(call, job) : reply_job(call, job, api_patience(call), error);
-    jobs_release(jobs_of(call), job);
+    jobs_release(api_jobs(call), job);
     return ok;
 }
 
 /* ---- By handle ---- */
 
 static Job *find_job(ApiCall *call, Error *error) {
-    Job *job = jobs_find(jobs_of(call), requester_of(call), call->names[0]);
+    Job *job = jobs_find(api_jobs(call), requester_of(call), call->names[0]);
     if (!job) {
         error_format(error, ERROR_USAGE, "Statement %.*s not found",
                      TEXT_ARGS(text_prefix(call->names[0], 64)));
@@ -265,7 +258,7 @@ static bool get_statement(ApiCall *call, Error *error) {
     if (!job)
         return false;
     bool ok = reply_job(call, job, 0, error);
-    jobs_release(jobs_of(call), job);
+    jobs_release(api_jobs(call), job);
     return ok;
 }
 
@@ -274,15 +267,15 @@ static bool cancel_statement(ApiCall *call, Error *error) {
     Job *job = find_job(call, error);
     if (!job)
         return false;
-    conversations_cancel(conversations_of(call), job);
-    JobState state = jobs_await(jobs_of(call), job, api_patience(call));
+    conversations_cancel(api_conversations(call), job);
+    JobState state = jobs_await(api_jobs(call), job, api_patience(call));
     if (state == JOB_RUNNING ||
         (state == JOB_FAILED && strcmp(job->outcome->code.code, SQL_CODE_CANCELLED.code) == 0))
         reply_status(call, MHD_HTTP_OK, job->id.text, SQL_CODE_CANCELLED, "SQL execution canceled");
     else
         reply_status(call, MHD_HTTP_OK, job->id.text, (SqlCode){"000605", "57014"},
                      "the statement had already ended");
-    jobs_release(jobs_of(call), job);
+    jobs_release(api_jobs(call), job);
     return true;
 }
 

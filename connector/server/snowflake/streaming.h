@@ -14,5 +14,3 @@ ApiHandler streaming_telemetry;
 
 /* Whether the client is Snowflake's SDK, which expects other answers in two places. */
 bool streaming_is_sdk(const ApiCall *call);
-
-const char *channel_name_fold(Text name, Arena *arena);

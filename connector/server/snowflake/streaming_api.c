@@ -1,5 +1,6 @@
 /* The Snowpipe Streaming REST API: its paths, limits and error codes. */
 #include "base/json_write.h"
+#include "connector/config/names.h"
 #include "connector/server/snowflake/streaming.h"
 
 #include <microhttpd.h>
@@ -42,13 +43,6 @@ static const struct {
     [PIPE_FAULT_TOO_LARGE] = {413, "REQUEST_BODY_TOO_LARGE"},
 };
 
-const char *channel_name_fold(Text name, Arena *arena) {
-    char *upper = arena_alloc(arena, name.size + 1);
-    for (size_t i = 0; i < name.size; i++)
-        upper[i] = ascii_upper(name.data[i]);
-    return upper;
-}
-
 static bool take_names(ApiCall *call, Error *error) {
     const Text *names = call->names;
     const char **parts[] = {&call->address.database, &call->address.schema, &call->address.pipe};
@@ -58,7 +52,7 @@ static bool take_names(ApiCall *call, Error *error) {
     if (channel.size > LONGEST_CHANNEL_NAME)
         return error_set(error, ERROR_USAGE, "a channel's name may have %d bytes",
                          LONGEST_CHANNEL_NAME);
-    call->channel = channel_name_fold(channel, &call->arena);
+    call->channel = names_upper(channel, &call->arena);
     return strcmp(call->channel, "ELASTIC") != 0 ||
            error_set(error, ERROR_USAGE,
                      "the ELASTIC channel is not supported; open a channel of another name");

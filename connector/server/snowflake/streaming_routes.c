@@ -2,12 +2,12 @@
 #include "base/clock.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
+#include "connector/config/names.h"
 #include "connector/server/secret.h"
 #include "connector/server/snowflake/streaming.h"
 
 #include <inttypes.h>
 #include <microhttpd.h>
-#include <time.h>
 
 #define JWT_GRANT "urn:ietf:params:oauth:grant-type:jwt-bearer"
 
@@ -74,12 +74,10 @@ static const char *continuation_text(Continuation continuation, Arena *arena) {
 }
 
 static json_t *time_text(int64_t wall) {
-    time_t seconds = wall / SECOND;
-    struct tm parts;
-    char text[32];
-    if (!wall || !gmtime_r(&seconds, &parts) || !strftime(text, sizeof text, "%FT%T", &parts))
+    if (!wall)
         return json_null();
-    return json_sprintf("%s.%03dZ", text, (int)(wall % SECOND / MILLISECOND));
+    return json_sprintf("%s.%03dZ", clock_format(wall, "%FT%T").text,
+                        (int)(wall % SECOND / MILLISECOND));
 }
 
 static json_t *describe_channel(const ApiCall *call, const Token *token) {
@@ -184,9 +182,9 @@ bool streaming_status(ApiCall *call, Error *error) {
         Token token;
         Error unknown;
         /* The SDK looks for its own spelling of the name. */
-        if (name && engine_get_pipe_channel(engine, &address,
-                                            channel_name_fold(text_of(name), &call->arena), &token,
-                                            &call->arena, &unknown))
+        if (name &&
+            engine_get_pipe_channel(engine, &address, names_upper(text_of(name), &call->arena),
+                                    &token, &call->arena, &unknown))
             json_object_set_new(statuses, streaming_is_sdk(call) ? name : token.topic,
                                 describe_channel(call, &token));
     }

@@ -14,15 +14,9 @@ bool body_scan(Text text, JsonValue *body, Error *error) {
     return body->kind == JSON_KIND_OBJECT || refuse(error, "the body must be a JSON object");
 }
 
-JsonValue body_member(JsonValue object, const char *key) {
-    JsonValue found;
-    bool has_it = object.kind == JSON_KIND_OBJECT && json_find_member(object, text_of(key), &found);
-    return has_it ? found : (JsonValue){.text = text_of("null"), .kind = JSON_KIND_NULL};
-}
-
 bool body_string(JsonValue object, const char *key, Arena *arena, const char **string,
                  Error *error) {
-    JsonValue value = body_member(object, key);
+    JsonValue value = json_member(object, key);
     *string = NULL;
     if (value.kind == JSON_KIND_NULL)
         return true;
@@ -120,11 +114,11 @@ static bool take_formats(Settings *settings, CellStyle *style, Error *error) {
 
 static bool read_parameters(JsonValue body, Submission *submission, Error *error) {
     Settings *settings = &submission->settings;
-    if (!settings_read(body_member(body, "parameters"), &submission->arena, settings, error))
+    if (!settings_read(json_member(body, "parameters"), &submission->arena, settings, error))
         return false;
     Parameter count = take(settings, "MULTI_STATEMENT_COUNT");
     Parameter rows = take(settings, "ROWS_PER_RESULTSET");
-    JsonValue seconds = body_member(body, "timeout");
+    JsonValue seconds = json_member(body, "timeout");
     Parameter timeout = {"timeout", scalar_text(seconds, &submission->arena)};
     return (!count.value || read_count(count, INT32_MAX, &submission->statement_count, error)) &&
            (!rows.value || read_count(rows, INT64_MAX, &submission->row_limit, error)) &&
@@ -137,14 +131,14 @@ static bool read_parameters(JsonValue body, Submission *submission, Error *error
 static bool read_statement(JsonValue body, const Config *config, Submission *submission,
                            Error *error) {
     const char *key = submission->style.dialect == DIALECT_DRIVER ? "sqlText" : "statement";
-    JsonValue sql = body_member(body, key);
+    JsonValue sql = json_member(body, key);
     if (sql.kind != JSON_KIND_STRING)
         return refuse(error, "the body needs '%s', a string of SQL", key);
-    if (body_member(body, "bindStage").kind != JSON_KIND_NULL)
+    if (json_member(body, "bindStage").kind != JSON_KIND_NULL)
         return refuse(error, "values cannot be bound from a stage; send them with the statement");
     submission->request.sql = json_unquote_copy(sql, &submission->arena);
-    submission->request.describes_only = text_is(body_member(body, "describeOnly").text, "true");
-    return bindings_read(body_member(body, "bindings"), config->memory_limit, &submission->arena,
+    submission->request.describes_only = text_is(json_member(body, "describeOnly").text, "true");
+    return bindings_read(json_member(body, "bindings"), config->memory_limit, &submission->arena,
                          &submission->request, error);
 }
 

@@ -34,9 +34,6 @@ void submission_free(Submission *submission);
 /* A body must be one JSON object. */
 MUST_CHECK bool body_scan(Text text, JsonValue *body, Error *error);
 
-/* A member that is absent has the kind of null. */
-JsonValue body_member(JsonValue object, const char *key);
-
 /* Leaves `string` NULL for a member that is absent, null or empty. */
 MUST_CHECK bool body_string(JsonValue object, const char *key, Arena *arena, const char **string,
                             Error *error);

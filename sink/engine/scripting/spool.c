@@ -1,7 +1,8 @@
 /* A row is its size, and then each Value as it is in memory, followed by any text that it has. */
 #include "sink/engine/scripting/spool.h"
 
-#include <errno.h>
+#include "base/files.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -52,12 +53,8 @@ static bool spill(Spool *spool, Error *error) {
         if (spool->file < 0 || unlink(path) != 0)
             return error_from_errno(error, ERROR_RETRY, "cannot make a file in %s", spool->folder);
     }
-    for (Text rest = buffer_text(&spool->tail); rest.size > 0;) {
-        ssize_t written = write(spool->file, rest.data, rest.size);
-        if (written < 0 && errno != EINTR)
-            return error_from_errno(error, ERROR_RETRY, "cannot write the rows of a cursor");
-        rest = text_from(rest, written > 0 ? (size_t)written : 0);
-    }
+    if (!file_write_all(spool->file, buffer_text(&spool->tail)))
+        return error_from_errno(error, ERROR_RETRY, "cannot write the rows of a cursor");
     spool->file_size += spool->tail.size;
     buffer_truncate(&spool->tail, 0);
     return true;

@@ -2,6 +2,7 @@
 #include "sink/engine/stages/file_io.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "sink/engine/stages/local_path.h"
 
 #include <errno.h>
@@ -140,13 +141,8 @@ FileOutput *file_store_create(const FileStore *store, const char *path, Error *e
 }
 
 bool file_output_write(FileOutput *output, Text bytes, Error *error) {
-    while (bytes.size) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(output->descriptor, bytes.data, bytes.size));
-        if (written < 0)
-            return error_from_errno(error, ERROR_RETRY, "cannot write the file %s", output->path);
-        bytes = text_from(bytes, (size_t)written);
-    }
-    return true;
+    return file_write_all(output->descriptor, bytes) ||
+           error_from_errno(error, ERROR_RETRY, "cannot write the file %s", output->path);
 }
 
 const char *file_output_alias(const FileOutput *output) {

@@ -7,7 +7,6 @@
 #include "sink/engine/stages/stage_statements.h"
 
 #include <fnmatch.h>
-#include <time.h>
 #include <zlib.h>
 
 enum { STEP = 256 * KIB, GZIP_WINDOW = 16 + MAX_WBITS, ZLIB_MEMORY_LEVEL = 8 };
@@ -108,12 +107,7 @@ static bool is_dry_run(const Run *run) {
 }
 
 static void add_http_date(RowSet *rows, int64_t time) {
-    time_t seconds = time / SECOND;
-    struct tm parts;
-    char text[64] = "";
-    if (gmtime_r(&seconds, &parts))
-        (void)strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", &parts);
-    row_set_add_string(rows, text);
+    row_set_add_string(rows, clock_format(time, "%a, %d %b %Y %H:%M:%S GMT").text);
 }
 
 static bool run_list(Run *run, const Statement *statement, Error *error) {

@@ -63,13 +63,8 @@ static void write_member(Buffer *json, const char *name, const char *value) {
 }
 
 static void write_time(Buffer *json, const char *name, int64_t time) {
-    enum { STAMP_SIZE = 32 };
-    char stamp[STAMP_SIZE];
-    struct tm parts;
-    time_t seconds = (time_t)(time / SECOND);
-    if (time && gmtime_r(&seconds, &parts) &&
-        strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", &parts))
-        write_member(json, name, stamp);
+    if (time)
+        write_member(json, name, clock_format(time, "%FT%TZ").text);
 }
 
 /* The members are those of Snowflake's task notifications, so a receiver can serve both. */
