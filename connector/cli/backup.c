@@ -1,6 +1,6 @@
 #include "base/disk.h"
 #include "connector/cli/command.h"
-#include "connector/cli/table.h"
+#include "connector/cli/terminal.h"
 #include "connector/server/backup_draft.h"
 
 static json_t *fill(Client *client, const BackupDraft *draft, Error *error) {

@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "connector/cli/completion.h"
-#include "connector/cli/table.h"
+#include "connector/cli/script.h"
+#include "connector/cli/terminal.h"
 
 #include <errno.h>
 #include <histedit.h>

@@ -1,5 +1,6 @@
 #include "base/text_file.h"
 #include "connector/cli/command.h"
+#include "connector/cli/script.h"
 #include "connector/cli/shell.h"
 
 #include <errno.h>

@@ -31,21 +31,3 @@ MUST_CHECK bool sql_session_show(Client *client, const char *format, const char 
 
 /* Cancels the running statement, if any. */
 void sql_session_cancel(const SqlSession *session);
-
-/* Splits text into statements as it arrives. A zeroed Script is empty; free its `text`. */
-typedef struct {
-    Buffer text;
-    size_t done;    /* how much of it has been handed out */
-    int lines_done; /* and how many line breaks that had */
-} Script;
-
-void script_append(Script *script, Text more);
-
-/* What has not been handed out. */
-Text script_rest(const Script *script);
-
-/*
- * The next whole statement, valid until the script grows. With `is_complete`, the last needs no
- * semicolon. Blank ones are skipped.
- */
-bool script_next(Script *script, bool is_complete, Text *statement, int *first_line);

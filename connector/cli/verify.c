@@ -1,5 +1,5 @@
 #include "connector/cli/command.h"
-#include "connector/cli/table.h"
+#include "connector/cli/terminal.h"
 
 static const char *field(const json_t *check, const char *key) {
     const char *text = json_string_value(json_object_get(check, key));

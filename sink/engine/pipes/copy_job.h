@@ -14,7 +14,7 @@
 #include "sink/engine/pipes/copy.h"
 #include "sink/engine/session/environment.h"
 #include "sink/engine/stages/file_metadata.h"
-#include "sink/engine/stages/infer_schema.h"
+#include "sink/engine/stages/inference.h"
 #include "sink/rows/mapper.h"
 
 typedef struct Transform Transform;

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "sink/engine/catalog/names.h"
 #include "sink/engine/session/time_travel.h"
-#include "sink/engine/tasks/integration.h"
+#include "sink/engine/tasks/notification.h"
 #include "sink/engine/tasks/task.h"
 #include "sink/engine/tasks/task_run.h"
 
@@ -256,10 +256,10 @@ static void keep_count_of_failures(GraphRun *run) {
 static void notify(GraphRun *run) {
     const Log *log = run->start.engine->options.log;
     if (run->outcome == GRAPH_SUCCEEDED)
-        integration_notify(&run->nodes[0].job, TASK_ON_SUCCESS, log);
+        notification_send(&run->nodes[0].job, TASK_ON_SUCCESS, log);
     for (size_t i = 0; i < run->node_count && !is_cancelled(run); i++)
         if (task_job_is(&run->nodes[i].job, RUN_FAILED))
-            integration_notify(&run->nodes[i].job, TASK_ON_ERROR, log);
+            notification_send(&run->nodes[i].job, TASK_ON_ERROR, log);
 }
 
 static void *graph_main(void *context) {

@@ -1,11 +1,15 @@
-/* Notification integrations: webhooks that hear about a task's runs. */
+/* Notification integrations: the webhooks that a task may name. Any thread may call. */
 #pragma once
 
-#include "sink/engine/tasks/task_run.h"
+#include "sink/engine/catalog/object.h"
+#include "sink/engine/sql/syntax.h"
 
-/*
- * Posts the job's outcome to the integration that its task, or else its root, names in `property`,
- * if there is one and it is enabled. It tries once, waits a few seconds at most, and logs a
- * failure.
- */
-void integration_notify(TaskJob *job, const char *property, const Log *log);
+/* The names of their properties. */
+#define WEBHOOK_URL "WEBHOOK_URL"
+#define WEBHOOK_TEMPLATE "WEBHOOK_BODY_TEMPLATE"
+#define WEBHOOK_HEADERS "WEBHOOK_HEADERS"
+
+bool integration_is_enabled(const Object *integration);
+
+/* ('Name' = 'value', ...) as header lines, with a Content-Type. False if it is anything else. */
+bool integration_read_headers(const Object *integration, Arena *arena, NameList *lines);
