@@ -11,8 +11,9 @@
     "INSERT INTO t SELECT 1, PARSE_JSON('{\"a\":1,\n\"A\":2}');\n"
 
 static void write_files(Fixture *fixture, const char *sql) {
-    fixture_write(fixture, CONFIG,
-                  "bootstrap.servers=127.0.0.1:9\ntopics=orders\ndata.dir=data\nsql.files=p.sql\n");
+    fixture_write(
+        fixture, CONFIG,
+        "bootstrap.servers=127.0.0.1:9\ntopics=orders,order\ndata.dir=data\nsql.files=p.sql\n");
     fixture_write(fixture, "p.sql", sql);
 }
 
@@ -110,6 +111,8 @@ static void a_topics_missing_table_gets_a_starter_that_works(void **state) {
     const char *sql = "CREATE STREAM s ON TABLE orders;";
     const char *starter = strstr(apply(fixture, sql, 1).err, "CREATE TABLE IF NOT EXISTS ORDERS");
     assert_non_null(starter);
+    assert_contains(apply(fixture, "CREATE STREAM s ON TABLE \"ORDER\";", 1).err,
+                    "CREATE TABLE IF NOT EXISTS \"ORDER\" (");
     apply(fixture, fixture_printf(fixture, "%s\n%s", starter, sql), 0);
     assert_query(fixture, "SELECT COUNT(record_metadata) FROM s", "0");
 }

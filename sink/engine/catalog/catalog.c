@@ -1,5 +1,7 @@
 #include "sink/engine/catalog/catalog.h"
 
+#include "sink/engine/sql/printer.h"
+
 #include <stdatomic.h>
 
 /* Catalogs share the objects that did not change between them. */
@@ -110,18 +112,27 @@ void catalog_write_name(Buffer *out, const char *name) {
     buffer_append_char(out, '"');
 }
 
-static void write_full_name(Buffer *out, const Catalog *catalog, const Object *object) {
+typedef void NameWriter(Buffer *out, const char *name);
+
+static void write_full_name(Buffer *out, const Catalog *catalog, const Object *object,
+                            NameWriter *write_part) {
     const Object *parent = catalog_get(catalog, object->parent_id);
     if (parent) {
-        write_full_name(out, catalog, parent);
+        write_full_name(out, catalog, parent, write_part);
         buffer_append_char(out, '.');
     }
-    catalog_write_name(out, object->name);
+    write_part(out, object->name);
 }
 
 const char *catalog_full_name(const Catalog *catalog, const Object *object, Arena *arena) {
     Buffer name = {0};
-    write_full_name(&name, catalog, object);
+    write_full_name(&name, catalog, object, catalog_write_name);
+    return buffer_finish(&name, arena);
+}
+
+const char *catalog_sql_name(const Catalog *catalog, const Object *object, Arena *arena) {
+    Buffer name = {0};
+    write_full_name(&name, catalog, object, print_identifier);
     return buffer_finish(&name, arena);
 }
 

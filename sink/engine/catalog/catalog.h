@@ -32,10 +32,13 @@ const Object *catalog_get_live(const Catalog *catalog, int64_t id);
 const Object *catalog_find(const Catalog *catalog, int64_t parent_id, ObjectKind kind,
                            const char *name, int64_t session_id);
 
-/* DATABASE.SCHEMA.NAME, with each part quoted only if it has to be. */
+/* DATABASE.SCHEMA.NAME, for messages and reports. Each part is as catalog_write_name has it. */
 const char *catalog_full_name(const Catalog *catalog, const Object *object, Arena *arena);
 
-/* Appends one name, quoted only if its letters need it. */
+/* The same for text that will be parsed as SQL, where a reserved word needs quotes too. */
+const char *catalog_sql_name(const Catalog *catalog, const Object *object, Arena *arena);
+
+/* Appends one name, quoted only if its letters need it. For SQL, use print_identifier. */
 void catalog_write_name(Buffer *out, const char *name);
 
 /* For the store, which builds each catalog from the last one before it publishes it. */

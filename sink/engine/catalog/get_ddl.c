@@ -78,7 +78,7 @@ static void write_stream(Buffer *out, const Object *stream, const NameScope *sco
     const Object *source = catalog_get(scope->catalog, stream->sources.items[0]);
     if (source)
         buffer_printf(out, " ON %s %s", object_kind_name(source->kind),
-                      catalog_full_name(scope->catalog, source, scope->arena));
+                      catalog_sql_name(scope->catalog, source, scope->arena));
     if (object_flag(stream, STREAM_APPEND_ONLY))
         buffer_append_string(out, " " STREAM_APPEND_ONLY " = TRUE");
     if (object_flag(stream, STREAM_INSERT_ONLY))

@@ -1,6 +1,7 @@
 #include "sink/engine/catalog/names.h"
 
 #include "sink/engine/sql/parser.h"
+#include "sink/engine/sql/printer.h"
 
 static size_t depth_of(ObjectKind kind) {
     if (kind == OBJECT_DATABASE || kind == OBJECT_INTEGRATION || kind == OBJECT_USER)
@@ -80,7 +81,7 @@ static bool fail_missing(const NameScope *scope, QualifiedName name, int64_t par
     }
     if (nearest.best) {
         Buffer spelling = {0};
-        catalog_write_name(&spelling, nearest.best);
+        print_identifier(&spelling, nearest.best);
         nearest.best = buffer_finish(&spelling, scope->arena);
     }
     return error_suggest(error, name.position, &nearest, "%s %s does not exist",

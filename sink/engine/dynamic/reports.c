@@ -271,6 +271,8 @@ void dynamic_write_settings(Buffer *out, const Object *table) {
         buffer_printf(out, " %s = ", rule->name);
         if (strcmp(rule->name, DYNAMIC_LAG) == 0 && dynamic_lag(table) > 0)
             print_string(out, text_of(value));
+        else if (strstr(rule->name, DYNAMIC_WAREHOUSE))
+            print_identifier(out, value);
         else
             buffer_append_string(out, value);
     }

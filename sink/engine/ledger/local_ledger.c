@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sink/engine/ledger/ledger.h"
 #include "sink/engine/session/locks.h"
+#include "sink/engine/sql/printer.h"
 
 /* The lock of no object, which keeps two applications of the files apart. */
 #define LEDGER_LOCK_ID 0
@@ -107,7 +108,7 @@ static void suggest_table(Ledger *ledger, Error *error) {
         !request->is_topic_table(request->context, missing + strlen(home)))
         return;
     Buffer name = {0};
-    catalog_write_name(&name, missing + strlen(home));
+    print_identifier(&name, missing + strlen(home));
     Error cause = *error;
     error_format(error, cause.kind,
                  "%s\nA topic loads into this table, but the files run before any record does, so "

@@ -84,7 +84,7 @@ static bool settle_format(Run *run, const char *text, Object *stage, Error *erro
         clause.name.count ? names_lookup(&scope, &clause.name, OBJECT_FILE_FORMAT) : NULL;
     if (named && named->parent_id != stage->parent_id && clause.options.count == 0)
         object_set_property(stage, run->arena, PROPERTY_FILE_FORMAT,
-                            catalog_full_name(run->catalog, named, run->arena));
+                            catalog_sql_name(run->catalog, named, run->arena));
     FileFormat format;
     return parser_finish(&parser) && file_format_resolve(&scope, NULL, stage, &format, error);
 }
