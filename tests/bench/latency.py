@@ -17,7 +17,8 @@ from common import PARTITIONS, PIPELINE, Bench, check_totals, measure, script
 from paced_orders import LARGE_AMOUNT, LARGE_EVERY, RATE
 from streams import running
 
-MOST_SECONDS = 15
+# Long enough for several row groups, so that their checkpoints count.
+MOST_SECONDS = 30
 WARM_UP_SECONDS = 2
 PATIENCE_SECONDS = 120
 POLL_SECONDS = 0.01
