@@ -6,6 +6,9 @@
 
 enum { LONGEST_NAME = 255, QUOTED_BYTES = 60 };
 
+/* A row writes to more places than the processor follows by itself, so each is fetched ahead. */
+enum { CELLS_AHEAD = 8 };
+
 void mapper_init(Mapper *mapper, const TableShape *shape, const SchemaAuthority *authority) {
     *mapper =
         (Mapper){.evolves = shape->evolves, .authority = authority, .metadata_column = NO_COLUMN};
@@ -185,6 +188,7 @@ static size_t map_familiar(Mapper *mapper, const RecordField *fields, size_t fir
             break;
         block->given[at / 64] |= bit;
         block->valid[at / 64] |= value.is_null ? 0 : bit;
+        __builtin_prefetch(block->cells + at + CELLS_AHEAD, 1);
         Int128 bits = value.number;
         memcpy(&block->cells[at], &bits, sizeof(Cell));
     }
