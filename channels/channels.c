@@ -102,6 +102,14 @@ static Batch *batch_for(Channels *channels, int64_t table_id) {
     return batch;
 }
 
+/* If the sink's best count will not fit, its half or quarter lets later commits complete it. */
+static bool has_best_size(const Channels *channels, const Batch *batch) {
+    size_t best = channels->sink->best_row_count;
+    size_t rows = batch->decoding.mapper.rows.count;
+    bool may_double = 2 * channels->bytes <= channels->policy.bytes;
+    return best && (rows >= best || (!may_double && (rows == best / 2 || rows == best / 4)));
+}
+
 void channels_accept(Channels *channels, Channel *channel, Record *record) {
     if (channel->buffer_number != channels->buffer_number) {
         channel->token.arrived_at = backlog_start_run(&channel->backlog, channel->token.next,
@@ -125,8 +133,7 @@ void channels_accept(Channels *channels, Channel *channel, Record *record) {
     channels->undecoded_records += batch->decoding.is_stalled;
     channels->bytes += batch_size(batch) - size;
     /* Repeated keys would leave upserts short of it, and their scan is better spread over more. */
-    size_t best = channel->rules.keys ? 0 : channels->sink->best_row_count;
-    channels->has_best_batch |= best && batch->decoding.mapper.rows.count >= best;
+    channels->has_best_batch |= !channel->rules.keys && has_best_size(channels, batch);
 }
 
 void channels_pass(Channels *channels, Channel *channel, int64_t next) {

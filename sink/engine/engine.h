@@ -305,7 +305,7 @@ void engine_report_activity(Engine *engine, const Token *held, ChannelActivity a
 
 /*
  * One of DuckDB's row groups. A commit of exactly one is compressed once and never logged; smaller
- * ones are logged, and then compressed again each time that a checkpoint merges them.
+ * ones are logged, and compressed by a checkpoint.
  */
 enum { ENGINE_BEST_ROW_COUNT = 122880 };
 

@@ -190,7 +190,7 @@ static void *keep_house(void *context) {
     Slack slack = {0};
     do {
         Error error;
-        if (!slack_release(&slack, engine->store, housekeeper->connection, &error))
+        if (!slack_release(&slack, engine, housekeeper->connection, &error))
             log_debug(engine->options.log, "no memory was given back: %s", error.message);
         /* A short ROW_EXPIRY does not wait for the whole sweep. */
         bool is_whole = clock_steady() >= next_sweep;

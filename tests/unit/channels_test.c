@@ -256,6 +256,27 @@ static void the_outcome_never_depends_on_where_a_batch_ends(void **state) {
     }
 }
 
+static int64_t rows_until_full(Rig *rig, const char *table, size_t bytes) {
+    Writer *writer = open_writer(rig, table);
+    channels_free(writer->channels);
+    writer->channels = channels_new(writer->sink, (FlushPolicy){HOUR, SIZE_MAX, bytes});
+    reopen(rig, writer);
+    int64_t rows = 0;
+    while (!channels_are_full(writer->channels))
+        put(writer, rows++, "{\"n\":1}");
+    close_writer(writer);
+    return rows;
+}
+
+/* A row takes about 200 bytes here. */
+static void a_buffer_fills_at_a_row_group_or_an_even_part_of_one(void **state) {
+    Rig *rig = *state;
+    ask(rig, "CREATE TABLE t (n INT)");
+    assert_int_equal(rows_until_full(rig, "T", 64 * MIB), ENGINE_BEST_ROW_COUNT);
+    assert_int_equal(rows_until_full(rig, "T", 18 * MIB), ENGINE_BEST_ROW_COUNT / 2);
+    assert_int_equal(rows_until_full(rig, "T", 9 * MIB), ENGINE_BEST_ROW_COUNT / 4);
+}
+
 static void metadata_numbers_are_the_same_whoever_wrote_the_row(void **state) {
     Rig *rig = *state;
     Writer *writer = open_writer(rig, "T");
@@ -287,6 +308,7 @@ int main(void) {
         RIG_TEST(a_batch_after_a_lost_one_leaves_no_gap),
         RIG_TEST(rows_decoded_before_an_alter_are_decoded_again),
         RIG_TEST(the_outcome_never_depends_on_where_a_batch_ends),
+        RIG_TEST(a_buffer_fills_at_a_row_group_or_an_even_part_of_one),
         RIG_TEST(metadata_numbers_are_the_same_whoever_wrote_the_row),
     };
     return RUN_TESTS(tests);

@@ -18,7 +18,7 @@ static int64_t number_of(Rig *rig, const char *sql) {
 
 static int64_t cached_after_look(Rig *rig, Slack slack) {
     Error error;
-    if (!slack_release(&slack, rig->engine->store, rig->connection, &error))
+    if (!slack_release(&slack, rig->engine, rig->connection, &error))
         fail_test("%s", error.message);
     return number_of(rig,
                      "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'BASE_TABLE'");

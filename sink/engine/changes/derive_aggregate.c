@@ -249,7 +249,7 @@ static bool has_one_order(Deriver *deriver, const Operator *op) {
     deriver->failed =
         deriver->failed || !state_tables_sum(deriver->span->state, op->stage, op->plan->key_count,
                                              &rows, deriver->binder->error);
-    return rows <= ROW_GROUP_SIZE;
+    return rows <= STORE_ROW_GROUP_SIZE;
 }
 
 const Flow *aggregate_update(Deriver *deriver, const Operator *op) {

@@ -54,8 +54,6 @@ typedef struct {
     bool failed;
 } Deriver;
 
-enum { ROW_GROUP_SIZE = 122880 }; /* DuckDB's */
-
 /* ---- derivative.c ---- */
 
 const Flow *derive_change(Deriver *deriver, const Operator *op);

@@ -24,7 +24,7 @@ static bool has_large_input(Deriver *deriver, const Operator *stage) {
         buffer_printf(&sql, "%s (SELECT count(*) FROM t%" PRId64 ")", i ? " +" : "SELECT",
                       scans.items[i]->plan->object->id);
     int64_t rows = 0;
-    return ask_number(deriver, &sql, &rows) && rows > ROW_GROUP_SIZE;
+    return ask_number(deriver, &sql, &rows) && rows > STORE_ROW_GROUP_SIZE;
 }
 
 static bool has_rows(Deriver *deriver, const Plan *plan) {

@@ -22,6 +22,8 @@
 /* How long upserts wait for their table's lock. All other tables wait as long, so it is short. */
 #define LOCK_PATIENCE (200 * MILLISECOND)
 
+_Static_assert((int)ENGINE_BEST_ROW_COUNT == (int)STORE_ROW_GROUP_SIZE, "engine.h says why");
+
 struct Ingest {
     Engine *engine;
     Connection *connection;

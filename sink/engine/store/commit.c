@@ -107,7 +107,7 @@ bool commit_finish(Commit *commit, Error *error) {
     /* DuckDB answers COMMIT of a failed transaction by rolling back, with no error. */
     bool ok = !commit->connection->has_failed ||
               error_set(error, ERROR_SQL, "internal error: a commit went on after a failure");
-    if (!ok || !state_write(commit, error)) {
+    if (!ok || !state_write(commit, error) || !checkpoints_before_commit(commit, error)) {
         commit_abort(commit);
         return false;
     }
@@ -116,6 +116,7 @@ bool commit_finish(Commit *commit, Error *error) {
          (!store->write_ahead || write_ahead_sync_name(store->write_ahead, error));
     if (ok) {
         publish(commit);
+        checkpoints_after_commit(store);
     } else {
         error->kind = ERROR_FATAL;
         store_break(store, error);

@@ -60,6 +60,9 @@ void commit_abort(Commit *commit);
 /* Finishes if `ok`, and otherwise aborts. True only if it committed. */
 MUST_CHECK bool commit_end(Commit *commit, bool ok, Error *error);
 
+/* A commit of its own, which moves the rows of the log out of memory. None if they are few. */
+MUST_CHECK bool commit_checkpoint(Connection *connection, Error *error);
+
 /* Queries on it see the commit's own writes. */
 Connection *commit_connection(const Commit *commit);
 int64_t commit_version(const Commit *commit);

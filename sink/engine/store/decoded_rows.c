@@ -12,6 +12,10 @@
 
 enum { HIDDEN_COLUMNS = 3 };
 
+/* The records were written a whole buffer ago, so each is fetched this many rows before its turn.
+ */
+enum { LOOK_AHEAD = 16 };
+
 struct RowSource {
     const Rows *rows;
     const RowsColumn **columns; /* in physical order */
@@ -25,10 +29,25 @@ static void *data_of(duckdb_data_chunk chunk, idx_t index) {
     return duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, index));
 }
 
-static uint64_t *validity_of(duckdb_data_chunk chunk, idx_t index) {
+typedef struct {
+    uint64_t words[ROWS_PER_BLOCK / 64];
+} Validity;
+
+static bool are_all_set(const uint64_t *bits, size_t count) {
+    for (size_t i = 0; i < count / 64; i++) {
+        if (bits[i] != UINT64_MAX)
+            return false;
+    }
+    return count % 64 == 0 || ~bits[count / 64] << (64 - count % 64) == 0;
+}
+
+/* A vector without a mask takes DuckDB's quicker loops, so it gets one only if it has a NULL. */
+static void set_validity(duckdb_data_chunk chunk, idx_t index, const uint64_t *bits, size_t count) {
+    if (are_all_set(bits, count))
+        return;
     duckdb_vector vector = duckdb_data_chunk_get_vector(chunk, index);
     duckdb_vector_ensure_validity_writable(vector);
-    return duckdb_vector_get_validity(vector);
+    memcpy(duckdb_vector_get_validity(vector), bits, sizeof(Validity));
 }
 
 /* The text outlives the statement, so the vector may point at it. */
@@ -55,6 +74,11 @@ static size_t fill_text(const CellBlock *block, duckdb_string_t *strings, size_t
     size_t size = 0;
     for (size_t row = 0; row < count; row++) {
         Text text = {0};
+        if (row + LOOK_AHEAD < count && rows_bit(block->valid, row + LOOK_AHEAD)) {
+            memcpy(&text, &block->cells[row + LOOK_AHEAD], sizeof text);
+            __builtin_prefetch(text.data);
+            text = (Text){0};
+        }
         if (rows_bit(block->valid, row))
             memcpy(&text, &block->cells[row], sizeof text);
         borrow(&strings[row], text);
@@ -67,12 +91,9 @@ static bool fill_column(RowSource *input, const RowsColumn *source, duckdb_data_
                         idx_t index, size_t count, Error *error) {
     size_t first = input->next_row;
     const CellBlock *block = rows_block(source, first);
-    uint64_t *validity = validity_of(chunk, index);
-    if (!block) {
-        memset(validity, 0, sizeof block->valid);
+    set_validity(chunk, index, block ? block->valid : (Validity){0}.words, count);
+    if (!block)
         return true;
-    }
-    memcpy(validity, block->valid, sizeof block->valid);
     DuckColumn column;
     if (!duck_column_open(&column, duckdb_data_chunk_get_vector(chunk, index), source->column.type,
                           error))
@@ -89,12 +110,6 @@ static bool fill_column(RowSource *input, const RowsColumn *source, duckdb_data_
     return true;
 }
 
-/* Without any parts, the column reads as NULL. */
-static void clear_parts(duckdb_data_chunk chunk, idx_t index, size_t row) {
-    for (size_t part = 0; part < PART_COUNT; part++)
-        duckdb_validity_set_row_invalid(validity_of(chunk, index + part), row);
-}
-
 static void fill_parts(const Rows *rows, duckdb_data_chunk chunk, idx_t index, size_t first,
                        size_t count) {
     duckdb_string_t *topics = data_of(chunk, index + PART_TOPIC);
@@ -105,11 +120,20 @@ static void fill_parts(const Rows *rows, duckdb_data_chunk chunk, idx_t index, s
     int64_t *pushed = data_of(chunk, index + PART_PUSHED);
     duckdb_string_t *keys = data_of(chunk, index + PART_KEY);
     duckdb_string_t *headers = data_of(chunk, index + PART_HEADERS);
-    uint64_t *has_time = validity_of(chunk, index + PART_TIME);
-    uint64_t *has_key = validity_of(chunk, index + PART_KEY);
-    uint64_t *has_headers = validity_of(chunk, index + PART_HEADERS);
+    /* Without any parts, the column reads as NULL. */
+    Validity has_parts = {0};
+    Validity has_time = {0};
+    Validity has_key = {0};
+    Validity has_headers = {0};
     Text topic = {0};
     for (size_t row = 0; row < count; row++) {
+        if (row + LOOK_AHEAD < count) {
+            const char *later = (const char *)rows->origins.items[first + row + LOOK_AHEAD];
+            __builtin_prefetch(later);
+            __builtin_prefetch(later + sizeof(Origin) - 1);
+        }
+        if (row + LOOK_AHEAD / 2 < count)
+            __builtin_prefetch(rows->origins.items[first + row + LOOK_AHEAD / 2]->key.data);
         const Origin *origin = rows->origins.items[first + row];
         if (origin->topic != topic.data)
             topic = text_of(origin->topic);
@@ -121,12 +145,16 @@ static void fill_parts(const Rows *rows, duckdb_data_chunk chunk, idx_t index, s
         pushed[row] = rows->pushed_at;
         borrow(&keys[row], origin->key);
         borrow(&headers[row], origin->headers);
-        has_time[row / 64] &= ~((uint64_t)(origin->time < 0) << row % 64);
-        has_key[row / 64] &= ~((uint64_t)!origin->key.data << row % 64);
-        has_headers[row / 64] &= ~((uint64_t)!origin->headers.data << row % 64);
-        if (origin->omitted & OMIT_ALL)
-            clear_parts(chunk, index, row);
+        uint64_t bit = (uint64_t) !(origin->omitted & OMIT_ALL) << row % 64;
+        has_parts.words[row / 64] |= bit;
+        has_time.words[row / 64] |= origin->time >= 0 ? bit : 0;
+        has_key.words[row / 64] |= origin->key.data ? bit : 0;
+        has_headers.words[row / 64] |= origin->headers.data ? bit : 0;
     }
+    const Validity *own[PART_COUNT] = {
+        [PART_TIME] = &has_time, [PART_KEY] = &has_key, [PART_HEADERS] = &has_headers};
+    for (size_t part = 0; part < PART_COUNT; part++)
+        set_validity(chunk, index + part, (own[part] ? own[part] : &has_parts)->words, count);
 }
 
 static bool fill_rows(RowSource *input, duckdb_data_chunk chunk, size_t count, Error *error) {
@@ -225,6 +253,9 @@ static bool has_shape_of(const Rows *rows, const Object *table) {
 bool decoded_rows_insert(Commit *commit, const Object *table, const Rows *rows, Error *error) {
     if (!has_shape_of(rows, table))
         return error_set(error, ERROR_CONFLICT, "the columns of %s have changed", table->name);
+    /* Upserts read rows here and there, which zstd would make slow. */
+    if (!rows->identities && !physical_suit_to_rows(commit->connection, table, rows, error))
+        return false;
     /* Ids rise as columns are added, so their order is the physical one. */
     size_t count = rows->columns.count;
     const RowsColumn **columns = ARENA_ARRAY(&commit->arena, const RowsColumn *, count);
@@ -233,8 +264,10 @@ bool decoded_rows_insert(Commit *commit, const Object *table, const Rows *rows, 
     qsort((void *)columns, count, sizeof(void *), compare_ids);
     RowSource source = {rows, columns, commit->counters.last_row_id + 1, commit->counters.version,
                         0,    0};
-    if (!rows->identities)
+    if (!rows->identities) {
         commit->counters.last_row_id += (int64_t)rows->count;
+        checkpoints_note_append(commit, table->id, rows->count);
+    }
     Store *store = commit->connection->store;
     store->row_source = &source;
     const char *sql = arena_printf(&commit->arena,

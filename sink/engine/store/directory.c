@@ -53,12 +53,9 @@ static bool set_size(duckdb_config config, const char *name, size_t size) {
     return duckdb_set_config(config, name, text) == DuckDBSuccess;
 }
 
-/* Rows stay in memory until a checkpoint, so a small limit needs one sooner than DuckDB's default.
- */
 static bool limit_memory(duckdb_config config, size_t limit) {
-    size_t share = limit / 4;
     return set_size(config, "memory_limit", limit) &&
-           (share >= 16 * MIB || set_size(config, "checkpoint_threshold", share));
+           set_size(config, "checkpoint_threshold", checkpoints_usual_log_size(limit));
 }
 
 static bool open_file(const char *path, size_t memory_limit, duckdb_database *database,

@@ -34,6 +34,20 @@ typedef struct {
     size_t size;
 } RecentText;
 
+typedef struct {
+    int64_t table_id;
+    size_t rows;
+} TableRows;
+
+typedef struct {
+    size_t log_size; /* at which DuckDB was last told to checkpoint; 0 before the first commit */
+
+    /* Since the last checkpoint. */
+    size_t logged;
+    size_t commits;
+    TableRows filling;
+} Checkpoints;
+
 typedef struct RowSource RowSource;
 
 /* Locks are taken in the order in which they stand here. */
@@ -55,6 +69,7 @@ struct Store {
     RowSource *row_source;        /* the same */
     LIST(RecentText) recent_text; /* the same */
     bool has_large_rows;          /* the same */
+    Checkpoints checkpoints;      /* the same */
 
     /* Written while a commit becomes visible, and read while a snapshot is taken. */
     pthread_rwlock_t gate;
@@ -106,6 +121,8 @@ struct Commit {
     LIST(TableWrite) writes; /* by commit_apply */
     int64_t began_at;        /* steady */
     LIST(int64_t) purged_tables;
+    TableRows largest_append;
+    bool wants_checkpoint;
 };
 
 /* connection.c */
@@ -167,6 +184,13 @@ void recurring_forget_all(Connection *connection);
 MUST_CHECK const Object *commit_store_object(Commit *commit, const Object *before,
                                              const Object *after, Error *error);
 
+/* checkpoints.c */
+
+size_t checkpoints_usual_log_size(size_t memory_limit);
+void checkpoints_note_append(Commit *commit, int64_t table_id, size_t rows);
+MUST_CHECK bool checkpoints_before_commit(Commit *commit, Error *error);
+void checkpoints_after_commit(Store *store);
+
 /* store.c */
 
 void store_break(Store *store, const Error *cause);
@@ -183,11 +207,23 @@ MUST_CHECK bool decoded_rows_register(Connection *connection, Error *error);
 MUST_CHECK bool decoded_rows_insert(Commit *commit, const Object *table, const Rows *rows,
                                     Error *error);
 
+/* distinct_text.c */
+
+enum { SAMPLE_FEWEST_ROWS = 2048 };
+
+/* The sample has that column; for the keys, it has a packed one. */
+bool distinct_text_in_column(const Rows *sample, int64_t column_id);
+bool distinct_text_in_keys(const Rows *sample);
+
 /* physical.c */
 
 /* Brings the physical tables from `before` to `after`. Either may be NULL. */
 MUST_CHECK bool physical_reshape(Connection *connection, const Object *before, const Object *after,
                                  Error *error);
+
+/* If the table is empty and these rows are many, makes it anew with the compression for them. */
+MUST_CHECK bool physical_suit_to_rows(Connection *connection, const Object *table,
+                                      const Rows *sample, Error *error);
 
 /* The typed parts of a packed column, in their physical order. */
 typedef enum {

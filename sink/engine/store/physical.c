@@ -4,6 +4,7 @@
  */
 #include "sink/engine/store/internal.h"
 #include "sink/engine/store/layout.h"
+#include "sink/rows/rows.h"
 
 #include <inttypes.h>
 
@@ -18,17 +19,37 @@ const PartLayout PACKED_PARTS[PART_COUNT] = {
     [PART_HEADERS] = {"headers", "VARCHAR", DUCKDB_TYPE_VARCHAR},
 };
 
-typedef enum { NAMES_ONLY, WITH_TYPES } Detail;
+/*
+ * Compression is DuckDB's choice, but for two cases. It need not try each method on a column that
+ * has one value a commit. And it makes a dictionary of all text, which for texts that never repeat
+ * takes twice as long as zstd, and helps no query.
+ */
+#define IN_RUNS " USING COMPRESSION rle"
+#define IN_FRAMES " USING COMPRESSION zstd"
+
+static const char *compression_of_part(PackedPart part, const Rows *sample) {
+    if (part == PART_PUSHED || part == PART_IS_LOG_APPEND_TIME)
+        return IN_RUNS;
+    return part == PART_KEY && sample && distinct_text_in_keys(sample) ? IN_FRAMES : "";
+}
 
 /* Writes `lead` and a definition, for the column and for each of its packed parts. */
-static void write_definitions(Buffer *sql, const char *lead, const Column *column, Detail detail) {
+static void write_definitions(Buffer *sql, const char *lead, const Column *column,
+                              const Rows *sample) {
     buffer_printf(sql, "%s c%" PRId64 " ", lead, column->id);
-    if (detail == WITH_TYPES)
-        layout_write_type(sql, column->type);
-    for (size_t i = 0; column->packed && i < PART_COUNT; i++) {
-        buffer_printf(sql, "%s c%" PRId64 "_%s %s", lead, column->id, PACKED_PARTS[i].suffix,
-                      detail == WITH_TYPES ? PACKED_PARTS[i].physical_type : "");
+    layout_write_type(sql, column->type);
+    if (sample && distinct_text_in_column(sample, column->id))
+        buffer_append_string(sql, IN_FRAMES);
+    for (PackedPart part = 0; column->packed && part < PART_COUNT; part++) {
+        buffer_printf(sql, "%s c%" PRId64 "_%s %s%s", lead, column->id, PACKED_PARTS[part].suffix,
+                      PACKED_PARTS[part].physical_type, compression_of_part(part, sample));
     }
+}
+
+static void write_names(Buffer *sql, const char *lead, const Column *column) {
+    buffer_printf(sql, "%s c%" PRId64, lead, column->id);
+    for (size_t i = 0; column->packed && i < PART_COUNT; i++)
+        buffer_printf(sql, "%s c%" PRId64 "_%s", lead, column->id, PACKED_PARTS[i].suffix);
 }
 
 static bool is_stored_alike(SqlType a, SqlType b) {
@@ -42,12 +63,29 @@ static bool is_stored_alike(SqlType a, SqlType b) {
     return alike;
 }
 
-static void write_create(Buffer *sql, char prefix, const Object *table) {
-    buffer_printf(sql, "; CREATE TABLE %c%" PRId64 " (%srow_id BIGINT, version BIGINT, ", prefix,
-                  table->id, prefix == 'r' ? "retired BIGINT, " : "");
+static int compare_ids(const void *left, const void *right) {
+    int64_t a = ((const Column *)left)->id;
+    int64_t b = ((const Column *)right)->id;
+    return (a > b) - (a < b);
+}
+
+/* In the order of their ids, which is the one that adding them one by one would have given. */
+static void write_columns(Buffer *sql, const Object *table, const Rows *sample) {
+    size_t count = table->columns.count;
+    Column *columns = memory_zeroed(count * sizeof *columns);
+    for (size_t i = 0; i < count; i++)
+        columns[i] = table->columns.items[i];
+    qsort(columns, count, sizeof *columns, compare_ids);
+    for (size_t i = 0; i < count; i++)
+        write_definitions(sql, ",", &columns[i], sample);
+    free(columns);
+}
+
+static void write_create(Buffer *sql, char prefix, const Object *table, const Rows *sample) {
+    buffer_printf(sql, "; CREATE TABLE %c%" PRId64 " (%srow_id BIGINT, version BIGINT%s, ", prefix,
+                  table->id, prefix == 'r' ? "retired BIGINT, " : "", prefix == 'r' ? "" : IN_RUNS);
     buffer_append_string(sql, "is_first BOOLEAN");
-    for (size_t i = 0; i < table->columns.count; i++)
-        write_definitions(sql, ",", &table->columns.items[i], WITH_TYPES);
+    write_columns(sql, table, sample);
     buffer_append_char(sql, ')');
 }
 
@@ -58,13 +96,13 @@ static void write_alter(Buffer *sql, char prefix, const Object *before, const Ob
     const char *drop = arena_printf(&arena, "%s DROP COLUMN", alter);
     for (size_t i = 0; i < before->columns.count; i++) {
         if (!object_column_with_id(after, before->columns.items[i].id))
-            write_definitions(sql, drop, &before->columns.items[i], NAMES_ONLY);
+            write_names(sql, drop, &before->columns.items[i]);
     }
     for (size_t i = 0; i < after->columns.count; i++) {
         const Column *column = &after->columns.items[i];
         const Column *old = object_column_with_id(before, column->id);
         if (!old) {
-            write_definitions(sql, add, column, WITH_TYPES);
+            write_definitions(sql, add, column, NULL);
         } else if (!is_stored_alike(old->type, column->type)) {
             buffer_printf(sql, "%s ALTER COLUMN c%" PRId64 " TYPE ", alter, column->id);
             layout_write_type(sql, column->type);
@@ -106,7 +144,7 @@ static bool is_cheaper_to_rebuild(const Object *before, const Object *after) {
 static void write_rebuild(Buffer *sql, char prefix, const Object *after) {
     buffer_printf(sql, "; ALTER TABLE %c%" PRId64 " RENAME TO old_%c%" PRId64, prefix, after->id,
                   prefix, after->id);
-    write_create(sql, prefix, after);
+    write_create(sql, prefix, after, NULL);
     buffer_printf(sql,
                   "; INSERT INTO %c%" PRId64 " BY NAME FROM old_%c%" PRId64
                   "; DROP TABLE old_%c%" PRId64,
@@ -128,7 +166,7 @@ bool physical_reshape(Connection *connection, const Object *before, const Object
         else if (before && after)
             write_alter(&sql, *prefix, before, after);
         else if (after)
-            write_create(&sql, *prefix, after);
+            write_create(&sql, *prefix, after, NULL);
         else if (before)
             buffer_printf(&sql, "; DROP TABLE %c%" PRId64, *prefix, before->id);
     }
@@ -139,4 +177,23 @@ bool physical_reshape(Connection *connection, const Object *before, const Object
     bool ok = sql.size == 0 || store_execute(connection, sql.data + 1, NULL, error);
     buffer_free(&sql);
     return ok;
+}
+
+bool physical_suit_to_rows(Connection *connection, const Object *table, const Rows *sample,
+                           Error *error) {
+    Store *store = connection->store;
+    /* The last test spares all but a table's first commit the query. */
+    if (sample->count < SAMPLE_FEWEST_ROWS || table->is_system ||
+        store_last_change(store, table->id) != store->opened_version)
+        return true;
+    Buffer sql = {0};
+    buffer_printf(&sql, "SELECT count(*) FROM (FROM t%" PRId64 " LIMIT 1)", table->id);
+    int64_t has_rows = 0;
+    bool ok = store_query_number(connection, buffer_string(&sql), &has_rows, error);
+    buffer_free(&sql);
+    if (!ok || has_rows)
+        return ok;
+    buffer_printf(&sql, "DROP TABLE t%" PRId64, table->id);
+    write_create(&sql, 't', table, sample);
+    return connection_run(connection, &sql, NULL, error);
 }

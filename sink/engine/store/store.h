@@ -16,6 +16,8 @@ typedef struct Cursor Cursor;
 typedef struct Commit Commit;
 typedef struct TokenBook TokenBook;
 
+enum { STORE_ROW_GROUP_SIZE = 122880 }; /* DuckDB's */
+
 /* Runs inside a commit, after commit_apply has added rows to `table`. */
 typedef bool (*InsertHook)(void *context, Commit *commit, const Object *table, Error *error);
 

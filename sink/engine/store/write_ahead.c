@@ -49,6 +49,10 @@ bool write_ahead_exists(const WriteAhead *log) {
     return file_exists(log->path);
 }
 
+size_t write_ahead_size(const WriteAhead *log) {
+    return (size_t)disk_file_bytes(log->path);
+}
+
 /* ---- Its name ---- */
 
 static bool has_same_name(const WriteAhead *log) {

@@ -6,6 +6,8 @@
 
 #include "base/log.h"
 
+#include <stddef.h>
+
 typedef struct WriteAhead WriteAhead;
 
 /* For the database file at the absolute path `database`, in `folder`. */
@@ -14,6 +16,7 @@ void write_ahead_free(WriteAhead *log);
 
 /* Whether there are commits that no checkpoint has taken in. */
 bool write_ahead_exists(const WriteAhead *log);
+size_t write_ahead_size(const WriteAhead *log);
 
 /* Before DuckDB opens the database: makes durable all that recovery will read. */
 MUST_CHECK bool write_ahead_secure(WriteAhead *log, Error *error);

@@ -38,13 +38,17 @@ static bool has_been_quiet(Slack *slack) {
     return is_quiet;
 }
 
-bool slack_release(Slack *slack, Store *store, Connection *connection, Error *error) {
+bool slack_release(Slack *slack, Engine *engine, Connection *connection, Error *error) {
+    Store *store = engine->store;
     if (!slack->looked_at)
         *slack = (Slack){.version = store_version(store), .resident = resident_size()};
     /* What only queries have cached is likely to be read again. */
     if (!has_been_quiet(slack) || store_version(store) == slack->version ||
         resident_size() < slack->resident + GROWTH_WORTH_RELEASING)
         return true;
+    Error no_room;
+    if (engine_check_disk(engine, &no_room) && !commit_checkpoint(connection, error))
+        return false;
     Commit *commit = commit_begin(connection, error);
     if (!commit)
         return false;

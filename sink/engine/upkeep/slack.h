@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sink/engine/store/store.h"
+#include "sink/engine/engine_state.h"
 
 /* Zero it before the first call. It belongs to one thread. */
 typedef struct {
@@ -15,4 +15,4 @@ typedef struct {
 } Slack;
 
 /* Call it about once a second. It mostly does nothing, and may wait for a commit's turn. */
-MUST_CHECK bool slack_release(Slack *slack, Store *store, Connection *connection, Error *error);
+MUST_CHECK bool slack_release(Slack *slack, Engine *engine, Connection *connection, Error *error);
