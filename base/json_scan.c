@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /*
  * Each scan_ function takes the position of a value's first byte and returns the position after
  * it, or NULL once it has recorded a fault. Passing the position by value keeps it in a register.
@@ -35,22 +39,42 @@ static inline const char *skip_digits(const char *at, const char *end) {
     return at;
 }
 
-/* Skips, eight at a time, the bytes that are printable ASCII and neither quote nor backslash. */
-static inline const char *skip_plain(const char *at, const char *end) {
+typedef enum { ASCII_ONLY, ANY_CHARACTER } Plainness;
+
+static inline bool is_plain(char c, Plainness plainness) {
+    return (plainness == ASCII_ONLY ? (signed char)c : (unsigned char)c) >= ' ' && c != '"' &&
+           c != '\\';
+}
+
+/* Skips, many at a time, the bytes that are no quote, backslash or control character. */
+static inline const char *skip_plain(const char *at, const char *end, Plainness plainness) {
+#ifdef __SSE2__
+    for (; end - at >= 16; at += 16) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+        __m128i low = plainness == ASCII_ONLY
+                          ? _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))
+                          : _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ' - 1)), bytes);
+        __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+        unsigned special = (unsigned)_mm_movemask_epi8(_mm_or_si128(low, marks));
+        if (special)
+            return at + __builtin_ctz(special);
+    }
+#endif
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
     const uint64_t ones = UINT64_C(0x0101010101010101);
     for (; end - at >= 8; at += 8) {
         uint64_t word;
         memcpy(&word, at, sizeof word);
         /* A borrow can only mark bytes after the first true match, which is all we read. */
-        uint64_t special = (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) |
-                            (word - ones * ' ') | word) &
-                           ones * 0x80;
+        uint64_t special =
+            ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
+        special = (plainness == ASCII_ONLY ? special | word : special & ~word) & ones * 0x80;
         if (special)
             return at + __builtin_ctzll(special) / 8;
     }
 #endif
-    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+    while (at < end && is_plain(*at, plainness))
         at++;
     return at;
 }
@@ -67,7 +91,9 @@ static const char *scan_unusual_character(Scanner *scanner, const char *at, Json
     }
     if ((unsigned char)*at < ' ')
         return fail(scanner, at, "a control character in a string is not escaped");
-    size_t size = utf8_decode(rest, &code_point);
+    /* One such character seldom comes alone. */
+    rest.size = (size_t)(skip_plain(at, scanner->end, ANY_CHARACTER) - at);
+    size_t size = utf8_valid_prefix(rest);
     return size ? at + size : fail(scanner, at, "invalid UTF-8");
 }
 
@@ -76,7 +102,7 @@ static inline const char *scan_string(Scanner *scanner, const char *start, JsonV
     string->has_escapes = false;
     const char *at = start + 1;
     while (at) {
-        at = skip_plain(at, scanner->end);
+        at = skip_plain(at, scanner->end, ASCII_ONLY);
         if (is_at(scanner, at, '"')) {
             string->text = (Text){start, (size_t)(at + 1 - start)};
             return at + 1;

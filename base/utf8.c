@@ -37,24 +37,68 @@ size_t utf8_encode(uint32_t code_point, char out[UTF8_MAX_SIZE]) {
     return size;
 }
 
-size_t utf8_valid_prefix(Text text) {
+/*
+ * A machine that takes a byte in one shift, and so never mispredicts. Each state is the place of
+ * six bits in a byte's word, which hold the state that the byte leads to from there.
+ */
+enum {
+    BAD = 0,
+    WHOLE = 6,
+    NEEDS_1 = 12,
+    NEEDS_2 = 18,
+    NEEDS_3 = 24,
+    /* After these first bytes, the second has a narrower range. */
+    AFTER_E0 = 30,
+    AFTER_ED = 36,
+    AFTER_F0 = 42,
+    AFTER_F4 = 48,
+    STATE_MASK = 63,
+};
+
+#define STEP(from, to) ((uint64_t)(to) << (from))
+#define CONTINUES (STEP(NEEDS_1, WHOLE) | STEP(NEEDS_2, NEEDS_1) | STEP(NEEDS_3, NEEDS_2))
+
+static const uint64_t STEPS[256] = {
+    [0x00 ... 0x7F] = STEP(WHOLE, WHOLE),
+    [0x80 ... 0x8F] = CONTINUES | STEP(AFTER_ED, NEEDS_1) | STEP(AFTER_F4, NEEDS_2),
+    [0x90 ... 0x9F] = CONTINUES | STEP(AFTER_ED, NEEDS_1) | STEP(AFTER_F0, NEEDS_2),
+    [0xA0 ... 0xBF] = CONTINUES | STEP(AFTER_E0, NEEDS_1) | STEP(AFTER_F0, NEEDS_2),
+    [0xC2 ... 0xDF] = STEP(WHOLE, NEEDS_1),
+    [0xE0] = STEP(WHOLE, AFTER_E0),
+    [0xE1 ... 0xEC] = STEP(WHOLE, NEEDS_2),
+    [0xED] = STEP(WHOLE, AFTER_ED),
+    [0xEE ... 0xEF] = STEP(WHOLE, NEEDS_2),
+    [0xF0] = STEP(WHOLE, AFTER_F0),
+    [0xF1 ... 0xF3] = STEP(WHOLE, NEEDS_3),
+    [0xF4] = STEP(WHOLE, AFTER_F4),
+};
+
+static bool is_all_valid(const unsigned char *bytes, size_t size) {
+    uint64_t state = WHOLE;
     size_t at = 0;
-    while (at < text.size) {
-        uint64_t word = 0;
-        if (text.size - at >= sizeof word) {
-            memcpy(&word, text.data + at, sizeof word);
-            if (!(word & UINT64_C(0x8080808080808080))) {
-                at += sizeof word;
-                continue;
-            }
-        }
-        uint32_t code_point;
-        size_t size =
-            (unsigned char)text.data[at] < 0x80 ? 1 : utf8_decode(text_from(text, at), &code_point);
-        if (size == 0)
-            break;
-        at += size;
+    for (uint64_t words[2]; size - at >= sizeof words; at += sizeof words) {
+        memcpy(words, bytes + at, sizeof words);
+        if ((state & STATE_MASK) == WHOLE &&
+            !((words[0] | words[1]) & UINT64_C(0x8080808080808080)))
+            continue;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < sizeof words; i++)
+            state = STEPS[bytes[at + i]] >> (state & STATE_MASK);
+        if ((state & STATE_MASK) == BAD)
+            return false;
     }
+    for (; at < size; at++)
+        state = STEPS[bytes[at]] >> (state & STATE_MASK);
+    return (state & STATE_MASK) == WHOLE;
+}
+
+size_t utf8_valid_prefix(Text text) {
+    if (is_all_valid((const unsigned char *)text.data, text.size))
+        return text.size;
+    size_t at = 0;
+    uint32_t code_point;
+    for (size_t size; (size = utf8_decode(text_from(text, at), &code_point));)
+        at += size;
     return at;
 }
 

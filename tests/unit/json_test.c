@@ -103,6 +103,29 @@ static void it_agrees_with_jansson(void **state) {
     assert_in_range(valid, ROUNDS / 20, ROUNDS / 2);
 }
 
+/* Bytes from the ends of UTF-8's ranges, four at a time, at each place in the scanner's blocks. */
+static void it_agrees_with_jansson_on_utf8(void **state) {
+    (void)state;
+    static const char EDGES[] = "\x1F \"\\\x7F\x80\x8F\x90\x9F\xA0\xBF\xC1\xC2\xDF\xE0\xE1\xEC\xED"
+                                "\xEE\xEF\xF0\xF1\xF3\xF4\xF5";
+    const size_t kinds = sizeof EDGES - 1;
+    JsonMembers members = {0};
+    Buffer text = {0};
+    size_t valid = 0;
+    for (size_t round = 0; round < kinds * kinds * kinds * kinds; round++) {
+        uint64_t dice = text_hash(text_of("utf8"), round);
+        buffer_truncate(&text, 0);
+        buffer_printf(&text, "\"%s%*s", dice & 1 ? "é" : "", (int)(dice >> 8 & 31), "");
+        for (size_t i = 0, rest = round; i < 4; i++, rest /= kinds)
+            buffer_append_char(&text, EDGES[rest % kinds]);
+        buffer_printf(&text, "%*s\"", (int)(dice >> 16 & 31), "");
+        valid += compare_with_oracle(buffer_text(&text), &members);
+    }
+    assert_in_range(valid, 1000, 5000);
+    buffer_free(&text);
+    free(members.items);
+}
+
 static void canonical_text_sorts_keys_and_keeps_digits(void **state) {
     (void)state;
     Buffer out = {0};
@@ -127,6 +150,7 @@ static void errors_give_the_byte_and_the_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_jansson),
+        cmocka_unit_test(it_agrees_with_jansson_on_utf8),
         cmocka_unit_test(canonical_text_sorts_keys_and_keeps_digits),
         cmocka_unit_test(errors_give_the_byte_and_the_cause),
     };
