@@ -171,7 +171,6 @@ static const ColumnSpec SHOW_COLUMNS[] = {
 };
 
 static bool add_row(Run *run, const Object *view, RowSet *rows, Error *error) {
-    static const ObjectKind LEVELS[] = {OBJECT_DATABASE, OBJECT_SCHEMA, OBJECT_TABLE};
     (void)error;
     const Object *table =
         view->sources.count ? catalog_get_live(run->catalog, view->sources.items[0]) : NULL;
@@ -179,9 +178,10 @@ static bool add_row(Run *run, const Object *view, RowSet *rows, Error *error) {
     Error cause = {.message = "its table was dropped or replaced"};
     bool is_valid = is_plain ? dynamic_check_view(run, view, &cause) : table != NULL;
     const char *comment = object_property(view, PROPERTY_COMMENT);
-    for (size_t i = 0; i < COUNT_OF(LEVELS); i++)
-        row_set_add_string(rows,
-                           table ? names_ancestor(run->catalog, table, LEVELS[i])->name : NULL);
+    NameScope home = table ? names_inside(run->catalog, table, run->arena) : (NameScope){0};
+    row_set_add_string(rows, home.database);
+    row_set_add_string(rows, home.schema);
+    row_set_add_string(rows, table ? table->name : NULL);
     row_set_add_string(rows, "PUBLIC");
     row_set_add_string(rows, is_valid ? "false" : "true");
     row_set_add_string(rows, is_valid ? NULL : cause.message);
