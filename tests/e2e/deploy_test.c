@@ -181,6 +181,11 @@ static void the_files_cannot_remove_the_ledger(void **state) {
     assert_contains(apply(*state, "CREATE OR REPLACE SCHEMA public;", 1).err, "remove the ledger");
 }
 
+static void a_user_may_have_the_name_of_the_ledgers_database(void **state) {
+    assert_contains(apply(*state, "CREATE OR REPLACE USER main;\nDROP USER main;", 0).out,
+                    "p.sql:2: DROP USER MAIN");
+}
+
 static void another_penstock_takes_it_all_into_its_own_ledger(void **state) {
     Site *site = *state;
     const char *said = check(site, ONLY_PENSTOCK, 0).out;
@@ -220,6 +225,7 @@ int main(void) {
         ON_BOTH(the_config_says_where_the_files_start),
         ON_SNOWFLAKE(snowflake_gets_nothing_of_what_it_would_refuse),
         ON_SNOWFLAKE(the_files_cannot_remove_the_ledger),
+        ON_SNOWFLAKE(a_user_may_have_the_name_of_the_ledgers_database),
         ON_PENSTOCK(another_penstock_takes_it_all_into_its_own_ledger),
         FIXTURE_TEST(clickhouse_runs_no_files),
     };

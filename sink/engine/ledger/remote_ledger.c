@@ -23,6 +23,11 @@ typedef struct {
 } Entry;
 
 typedef struct {
+    ObjectKind kind;
+    const char *name; /* in full, as SQL */
+} NamedObject;
+
+typedef struct {
     Ledger ledger;
     const RemoteSql *sql;
     const char *table; /* the ledger's name, as SQL */
@@ -40,7 +45,7 @@ typedef struct {
     LIST(Entry) entries; /* of the queue */
 
     LIST(QualifiedName) tasks; /* that the files have defined so far */
-    NameList dropped;          /* by a dry run, as SQL */
+    LIST(NamedObject) dropped; /* by a dry run */
 } Remote;
 
 /* ---- Writing SQL ---- */
@@ -328,10 +333,20 @@ static bool look_up_variable(void *context, const Expr *expr, Text *text, Error 
     return true;
 }
 
-/* Whether `name` is the object that `outer` names, or lies in it. Both are SQL. */
-static bool is_within(const char *name, const char *outer) {
-    size_t size = strlen(outer);
-    return strncmp(name, outer, size) == 0 && (name[size] == '\0' || name[size] == '.');
+static NamedObject target_of(Remote *remote, const LedgerStep *step) {
+    return (NamedObject){step->statement->form->kind,
+                         quote_name(remote, &step->target, step->target.count)};
+}
+
+/* Whether it is `outer`, or lies in it. A user, a stage and the like only share their names. */
+static bool is_within(NamedObject object, NamedObject outer) {
+    size_t size = strlen(outer.name);
+    if (strncmp(object.name, outer.name, size) != 0)
+        return false;
+    if (object.name[size] == '\0')
+        return object.kind == outer.kind;
+    return object.name[size] == '.' &&
+           (outer.kind == OBJECT_DATABASE || outer.kind == OBJECT_SCHEMA);
 }
 
 static bool target_exists(Ledger *ledger, const LedgerStep *step, bool *exists, Error *error) {
@@ -339,8 +354,7 @@ static bool target_exists(Ledger *ledger, const LedgerStep *step, bool *exists, 
     ObjectKind kind = step->statement->form->kind;
     *exists = false;
     for (size_t i = 0; i < remote->dropped.count; i++) {
-        if (is_within(quote_name(remote, &step->target, step->target.count),
-                      remote->dropped.items[i]))
+        if (is_within(target_of(remote, step), remote->dropped.items[i]))
             return true;
     }
     /* For the others, OR REPLACE is right either way. */
@@ -399,18 +413,18 @@ static bool check_edit(Remote *remote, const LedgerStep *step, Error *error) {
 static bool run_pending(Ledger *ledger, const LedgerStep *step, Error *error) {
     Remote *remote = (Remote *)ledger;
     const Statement *statement = step->statement;
-    const char *name = quote_name(remote, &step->target, step->target.count);
+    NamedObject target = target_of(remote, step);
     bool is_dry = ledger->request->mode == PIPELINE_DRY_RUN;
-    if (*name && (has_verb(step, "DROP ") || statement->or_replace) &&
-        is_within(remote->table, name))
+    if (*target.name && (has_verb(step, "DROP ") || statement->or_replace) &&
+        is_within((NamedObject){OBJECT_TABLE, remote->table}, target))
         return error_set(error, ERROR_SQL,
                          "this would remove the ledger %s, and then everything would run again",
                          remote->table);
     if (step->is_edit && !check_edit(remote, step, error))
         return false;
-    if (is_dry && *name && has_verb(step, "DROP "))
-        ARENA_PUSH(&ledger->arena, &remote->dropped, name);
-    if (!is_dry && *name && statement->form->kind == OBJECT_TASK &&
+    if (is_dry && *target.name && has_verb(step, "DROP "))
+        ARENA_PUSH(&ledger->arena, &remote->dropped, target);
+    if (!is_dry && *target.name && statement->form->kind == OBJECT_TASK &&
         statement->form->class == CLASS_DDL)
         return run_on_task(remote, step, error);
     enqueue_step(remote, step, step->sql);
