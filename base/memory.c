@@ -23,6 +23,15 @@ char *memory_copy_string(const char *string) {
     return string ? require(strdup(string), strlen(string)) : NULL;
 }
 
+bool memory_replace_string(char **owned, const char *string) {
+    if (string ? *owned && strcmp(*owned, string) == 0 : !*owned)
+        return false;
+    char *copy = memory_copy_string(string);
+    free(*owned);
+    *owned = copy;
+    return true;
+}
+
 void *memory_grow(void *items, size_t *capacity, size_t item_size) {
     *capacity = *capacity ? *capacity * 2 : 8;
     return memory_resize(items, *capacity * item_size);

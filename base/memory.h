@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -17,6 +18,9 @@ void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 
 /* A NULL string gives NULL. */
 char *memory_copy_string(const char *string);
+
+/* Frees `*owned` for a copy of `string`. Either may be NULL. False if they were equal already. */
+bool memory_replace_string(char **owned, const char *string);
 
 /*
  * A growable array, empty when zeroed. LIST_PUSH grows it on the heap, to be released with

@@ -65,8 +65,7 @@ void desk_put_channel(Desk *desk, const char *table_name, const Token *token,
 
 void desk_put_absence(Desk *desk, const char *cause) {
     pthread_mutex_lock(&desk->lock);
-    free(desk->absence);
-    desk->absence = memory_copy_string(cause);
+    memory_replace_string(&desk->absence, cause);
     pthread_mutex_unlock(&desk->lock);
 }
 

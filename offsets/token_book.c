@@ -7,11 +7,9 @@ struct TokenBook {
     LIST(ChannelReport) entries; /* sorted; each owns its strings */
 };
 
+/* A Token's strings are const because it mostly borrows them. Those of the book are its own. */
 static void replace_string(const char **owned, const char *value) {
-    if (*owned && value && strcmp(*owned, value) == 0)
-        return;
-    free((char *)*owned);
-    *owned = memory_copy_string(value);
+    memory_replace_string((char **)owned, value);
 }
 
 static void free_entry(ChannelReport *entry) {

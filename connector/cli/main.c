@@ -2,7 +2,7 @@
 #include "base/version.h"
 #include "connector/cli/command.h"
 #include "connector/cli/manual.h"
-#include "connector/cli/table.h"
+#include "connector/cli/terminal.h"
 #include "connector/config/options.h"
 
 #include <locale.h>

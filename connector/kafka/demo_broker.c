@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
-#include <time.h>
 
 enum { PARTITIONS = 6, CUSTOMERS = 6, FIRST_WITH_COUPON = 30000, BROKEN_EVERY = 45000 };
 
@@ -59,16 +58,13 @@ static void write_order(Buffer *out, int64_t number, uint64_t dice) {
     size_t product = dice % COUNT_OF(PRODUCTS);
     int quantity = 1 + (int)(dice >> 8 & 3);
     int weight = quantity * PRODUCTS[product].tenths_of_kg;
-    time_t now = clock_wall() / SECOND;
-    struct tm parts;
-    char stamp[32];
-    (void)strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now, &parts));
+    TimeText now = clock_format(clock_wall(), "%Y-%m-%dT%H:%M:%S");
     buffer_printf(out,
                   "{\"order_id\":%" PRId64 ",\"customer_id\":%d,\"product\":\"%s\",\"quantity\":%d,"
                   "\"price\":%d.%02d,\"ordered_at\":\"%s\","
                   "\"shipping\":{\"method\":\"%s\",\"weight_kg\":%d.%d}",
                   number, 1 + (int)((dice >> 16) % CUSTOMERS), PRODUCTS[product].name, quantity,
-                  PRODUCTS[product].cents / 100, PRODUCTS[product].cents % 100, stamp,
+                  PRODUCTS[product].cents / 100, PRODUCTS[product].cents % 100, now.text,
                   dice >> 32 & 3 ? "freight" : "express", weight / 10, weight % 10);
     if (number >= FIRST_WITH_COUPON && (dice >> 40 & 7) == 0)
         buffer_append_string(out, ",\"coupon\":\"SPRING\"");

@@ -64,16 +64,8 @@ void feed_free(FeedContext *context, Feed *feed) {
     free(feed);
 }
 
-static bool replace(char **owned, const char *text) {
-    if (text ? *owned && strcmp(*owned, text) == 0 : !*owned)
-        return false;
-    free(*owned);
-    *owned = memory_copy_string(text);
-    return true;
-}
-
 bool feed_set_wait_cause(Feed *feed, const char *cause) {
-    return (cause || !feed->is_parked) && replace(&feed->wait_cause, cause);
+    return (cause || !feed->is_parked) && memory_replace_string(&feed->wait_cause, cause);
 }
 
 static void assign(FeedContext *context, const Feed *feed, int64_t offset) {
@@ -88,7 +80,7 @@ static void change_state(FeedContext *context, Feed *feed, FeedState state) {
     if (feed->state == FEED_READING && !feed->is_parked)
         unassign(context, feed);
     if (state != FEED_STOPPED)
-        replace(&feed->stop_cause, NULL);
+        memory_replace_string(&feed->stop_cause, NULL);
     feed->state = state;
     feed->is_parked = false;
     feed->awaiting.offset = NO_OFFSET;
@@ -351,7 +343,7 @@ bool feed_take(FeedContext *context, Feed *feed, const rd_kafka_message_t *messa
 
 static void enter_stopped(FeedContext *context, Feed *feed, const Token *token) {
     change_state(context, feed, FEED_STOPPED);
-    if (!replace(&feed->stop_cause, token->stop_cause))
+    if (!memory_replace_string(&feed->stop_cause, token->stop_cause))
         return;
     log_error(
         &context->config->log, "stopped %s%s", token->stop_cause,

@@ -85,8 +85,7 @@ static void note_trouble(Feeds *feeds, const Survey *survey) {
                            clock_steady() - feeds->contact_since > HANG_UP_PATIENCE;
     for (size_t i = 0; (cause || feeds->trouble) && i < feeds->list.count; i++)
         feed_set_wait_cause(feeds->list.items[i], cause);
-    free(feeds->trouble);
-    feeds->trouble = memory_copy_string(cause);
+    memory_replace_string(&feeds->trouble, cause);
 }
 
 static void note_absences(Feeds *feeds, const Survey *survey) {

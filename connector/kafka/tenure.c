@@ -146,8 +146,7 @@ static void note_token(Feed *feed, const Token *token) {
     if (token->committed_at)
         seen->committed_at = token->committed_at;
     if (token->last_error && token->last_error_at != seen->last_error_at) {
-        free(tenure->last_error);
-        tenure->last_error = memory_copy_string(token->last_error);
+        memory_replace_string(&tenure->last_error, token->last_error);
         seen->last_error_at = token->last_error_at;
     }
     feed->channel.skips &= token->next <= feed->channel.skip_offset;

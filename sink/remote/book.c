@@ -130,11 +130,6 @@ static Entry *lock_entry(RemoteBook *book, const Token *held) {
     return entry && entry->claim.token.epoch == held->epoch ? entry : NULL;
 }
 
-static void replace(char **owned, const char *text) {
-    free(*owned);
-    *owned = memory_copy_string(text);
-}
-
 ChannelClaim remote_claim_copy(const ChannelClaim *claim, Arena *arena) {
     ChannelClaim copy = *claim;
     copy.table_name = arena_copy_string(arena, claim->table_name);
@@ -245,7 +240,7 @@ void remote_book_answer(RemoteBook *book, const ChannelClaim *claim) {
         entry->claim = remote_claim_copy(claim, &entry->arena);
         entry->phase = PHASE_ANSWERED;
         entry->state = claim->refusal ? CLAIM_LOST : CLAIM_HELD;
-        replace(&entry->trouble, NULL);
+        memory_replace_string(&entry->trouble, NULL);
     }
     pthread_mutex_unlock(&book->lock);
 }
@@ -253,7 +248,7 @@ void remote_book_answer(RemoteBook *book, const ChannelClaim *claim) {
 void remote_book_set_trouble(RemoteBook *book, const Token *held, const char *cause) {
     Entry *entry = lock_entry(book, held);
     if (entry && entry->state == CLAIM_HELD)
-        replace(&entry->trouble, cause);
+        memory_replace_string(&entry->trouble, cause);
     pthread_mutex_unlock(&book->lock);
 }
 
@@ -266,8 +261,8 @@ bool remote_book_is_current(RemoteBook *book, const Token *held) {
 
 static void end_hold(Entry *entry, ClaimState state, const char *cause) {
     entry->state = state;
-    replace(&entry->trouble, state == CLAIM_STOPPED ? NULL : cause);
-    replace(&entry->stop_cause, state == CLAIM_STOPPED ? cause : NULL);
+    memory_replace_string(&entry->trouble, state == CLAIM_STOPPED ? NULL : cause);
+    memory_replace_string(&entry->stop_cause, state == CLAIM_STOPPED ? cause : NULL);
     entry->claim.token.stop_cause = entry->stop_cause;
 }
 
@@ -288,7 +283,7 @@ static void add_progress(Entry *entry, const Progress *progress) {
     token->dead_letters += progress->dead_letters;
     token->ignored_fields += progress->ignored_fields;
     if (progress->last_error) {
-        replace(&entry->last_error, progress->last_error);
+        memory_replace_string(&entry->last_error, progress->last_error);
         token->last_error = entry->last_error;
         token->last_error_at = now;
     }

@@ -10,11 +10,6 @@
 
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-static void replace(char **owned, const char *text) {
-    free(*owned);
-    *owned = memory_copy_string(text);
-}
-
 void ingest_host_free(IngestHost *host) {
     free(host->name);
     free(host->url);
@@ -103,8 +98,9 @@ static bool take_name(IngestHost *host, Arena *arena) {
     if (!url)
         return false;
     const char *authority = strstr(url, "://") + strlen("://");
-    replace(&host->url, url);
-    replace(&host->name, arena_copy(arena, (Text){authority, strcspn(authority, "/")}).data);
+    memory_replace_string(&host->url, url);
+    memory_replace_string(&host->name,
+                          arena_copy(arena, (Text){authority, strcspn(authority, "/")}).data);
     host->due_time = needs_scoped_token(host) ? 0 : INT64_MAX;
     return true;
 }
@@ -128,7 +124,7 @@ static bool take_token(IngestHost *host, Arena *arena) {
         token = read_either_form(&host->reply, "access_token", arena);
     if (!token || !*token || token[strspn(token, ALPHANUMERICS "-_.:~+/=")])
         return false;
-    replace(&host->scoped_token, token);
+    memory_replace_string(&host->scoped_token, token);
     host->generation++;
     host->due_time = clock_steady() + renewal_period(token);
     return true;
@@ -181,7 +177,7 @@ bool ingest_host_start(IngestHost *host, IngestCall *slot, Call call, Error *err
 static void drop_token(IngestHost *host, const IngestCall *slot) {
     if (slot->generation != host->generation || !host->scoped_token)
         return;
-    replace(&host->scoped_token, NULL);
+    memory_replace_string(&host->scoped_token, NULL);
     host->due_time = 0;
 }
 
@@ -189,8 +185,8 @@ static void drop_host(IngestHost *host, const IngestCall *slot) {
     /* The reply that is on its way would be taken for the other kind. The next 410 gets here. */
     if (slot->generation != host->generation || host->is_asking)
         return;
-    replace(&host->scoped_token, NULL);
-    replace(&host->url, NULL);
+    memory_replace_string(&host->scoped_token, NULL);
+    memory_replace_string(&host->url, NULL);
     host->generation++;
     host->due_time = 0;
 }

@@ -113,8 +113,7 @@ void outlet_lose(Outlet *outlet, const char *cause) {
 
 /* A reopen discards what is not committed, so doing it at once might never let anything commit. */
 static void settle(Outlet *outlet, const char *cause) {
-    free(outlet->loss);
-    outlet->loss = memory_copy_string(cause);
+    memory_replace_string(&outlet->loss, cause);
     outlet->state = OUTLET_SETTLING;
     outlet->settle_by = clock_steady() + SETTLING_PATIENCE;
 }
@@ -276,8 +275,7 @@ static void take_append_reply(Outlet *outlet) {
     const char *continuation =
         reply_string(reply_json(&outlet->call.reply), "next_continuation_token", &arena);
     if (continuation) {
-        free(outlet->continuation);
-        outlet->continuation = memory_copy_string(continuation);
+        memory_replace_string(&outlet->continuation, continuation);
         if (outlet->failures)
             remote_book_set_trouble(outlet->context->book, outlet_held(outlet), NULL);
         outlet->failures = 0;

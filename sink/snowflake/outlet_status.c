@@ -102,8 +102,7 @@ void outlet_take_open_reply(Outlet *outlet) {
     } else {
         const char *name = reply_string(status, "channel_name", &outlet->arena);
         outlet->name = name ? name : outlet->name;
-        free(outlet->continuation);
-        outlet->continuation = memory_copy_string(continuation);
+        memory_replace_string(&outlet->continuation, continuation);
         start_flowing(outlet, status, &arena);
     }
     arena_free(&arena);

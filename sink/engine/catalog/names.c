@@ -132,10 +132,8 @@ const Object *names_require(const NameScope *scope, const QualifiedName *name, O
     if (!names_qualify(scope, name, kind, &full, error))
         return NULL;
     const Object *object = follow(scope, &full, full.count, kind, error);
-    if (!object && kind == OBJECT_TABLE && scope->missing_table) {
-        free(*scope->missing_table);
-        *scope->missing_table = memory_copy_string(name_text(&full, scope->arena));
-    }
+    if (!object && kind == OBJECT_TABLE && scope->missing_table)
+        memory_replace_string(scope->missing_table, name_text(&full, scope->arena));
     return object;
 }
 

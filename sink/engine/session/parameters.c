@@ -163,8 +163,7 @@ bool parameters_set(Parameters *parameters, const char *name, const char *value,
             return false;
         if (value && parameter->kind == KIND_FLAG)
             value = ascii_upper(value[0]) == 'T' ? "true" : "false";
-        free(parameters->texts[i]);
-        parameters->texts[i] = memory_copy_string(value);
+        memory_replace_string(&parameters->texts[i], value);
         *has_effect = parameter->kind != KIND_IGNORED;
         return true;
     }

@@ -171,8 +171,7 @@ static bool reconsider(Run *run, const Object *object, void *context, Error *err
     if (strcmp(folder ? folder : "", follower->folder ? follower->folder : "") != 0) {
         if (follower->folder)
             watch_afresh(follower->watcher);
-        free(follower->folder);
-        follower->folder = memory_copy_string(folder);
+        memory_replace_string(&follower->folder, folder);
         is_changed = true;
     }
     if (is_changed)
