@@ -12,17 +12,13 @@ const char *constraint_kind_name(ConstraintKind kind) {
     return kind_names[kind];
 }
 
-static const char *text_since(Parser *parser, Position start) {
-    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
-}
-
 static const char *parse_reference(Parser *parser) {
     parser_expect(parser, "REFERENCES");
     Position start = parser_position(parser);
     parse_name(parser);
     if (parser_at(parser, "("))
         parse_identifier_list(parser);
-    return text_since(parser, start);
+    return parser_copy_since(parser, start);
 }
 
 /* Snowflake accepts these for the sake of other databases' scripts, and acts on none. */
@@ -78,7 +74,7 @@ bool constraint_accept(Parser *parser, const char *column, ConstraintList *const
         parser_expect(parser, "(");
         Position start = parser_position(parser);
         parse_expr(parser);
-        constraint.text = text_since(parser, start);
+        constraint.text = parser_copy_since(parser, start);
         parser_expect(parser, ")");
         parser_accept(parser, "ENABLE VALIDATE");
     } else {

@@ -1,10 +1,5 @@
 #include "sink/engine/changes/conditions.h"
 
-bool scalar_calls(const Scalar *scalar, const char *function) {
-    return scalar->kind == SCALAR_CALL &&
-           strcmp(function_name(scalar->call.function), function) == 0;
-}
-
 size_t column_position(const PlanColumnList *columns, ColumnId id) {
     for (size_t i = 0; i < columns->count; i++)
         if (columns->items[i].id == id)

@@ -3,12 +3,6 @@
 
 #include "sink/engine/sql/binder.h"
 
-#define SCALAR_TEMPLATE(binder, type, sql, ...)                                                    \
-    scalar_sql(binder, type, sql, (const Scalar *[]){__VA_ARGS__},                                 \
-               COUNT_OF(((const Scalar *[]){__VA_ARGS__})))
-
-bool scalar_calls(const Scalar *scalar, const char *function);
-
 /* The position of the column with that id; SIZE_MAX if there is none. */
 size_t column_position(const PlanColumnList *columns, ColumnId id);
 

@@ -56,7 +56,7 @@ static void parse_refresh_using(Parser *parser, NewDynamicTable *create) {
     const Statement *dml = statement_parse(parser);
     if (dml->name.count > 1)
         parser_fail(parser, dml->name.position, "REFRESH USING can write only SELF");
-    create->definition = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    create->definition = parser_copy_since(parser, start);
     parser_expect(parser, ")");
 }
 
@@ -76,7 +76,7 @@ static void parse_create(Parser *parser, Statement *statement) {
         parser_fail_expected(parser, "AS or REFRESH USING");
     Position start = parser_position(parser);
     create->query = parse_query(parser);
-    create->definition = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    create->definition = parser_copy_since(parser, start);
 }
 
 /* ---- The draft ---- */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sink/engine/dynamic/round.h"
 #include "sink/engine/dynamic/table.h"
+#include "sink/engine/session/errand.h"
 #include "sink/engine/session/locks.h"
 
 #define LONGEST_REST SECOND
@@ -194,8 +195,8 @@ static void release_claim(void *context, int64_t table_id) {
     pthread_mutex_unlock(&worker->refresher->mutex);
 }
 
-static bool run_round(Run *run, const Statement *statement, Error *error) {
-    Worker *worker = statement->details;
+static bool run_round(Run *run, void *context, Error *error) {
+    Worker *worker = context;
     Graph graph = graph_of(run->catalog, run->arena);
     GraphNodes targets = {0};
     for (size_t i = 0; i < worker->targets.count; i++) {
@@ -206,16 +207,6 @@ static bool run_round(Run *run, const Statement *statement, Error *error) {
     Round round = {
         .run = run, .trigger = TRIGGER_SCHEDULED, .on_release = release_claim, .context = worker};
     return round_begin(&round, &graph, &targets, error) && round_run(&round, error);
-}
-
-static const Statement *make_statement(Run *run, Error *error) {
-    (void)error;
-    static const StatementForm FORM = {
-        .keywords = "REFRESH", .class = CLASS_ACTION, .run = run_round};
-    Statement *statement = ARENA_NEW(run->arena, Statement);
-    statement->form = &FORM;
-    statement->details = run->part->context;
-    return statement;
 }
 
 /* A failure is in the journal. One that is not, such as a lock that a user holds, passes. */
@@ -232,8 +223,7 @@ static bool work(Worker *worker) {
         worker->session = session;
         pthread_mutex_unlock(&refresher->mutex);
     }
-    StatementPart part = {.parse = make_statement, .is_expression = true, .context = worker};
-    return session_run_part(worker->session, &(StatementRequest){0}, &part, NULL, &error);
+    return session_run_errand(worker->session, CLASS_ACTION, run_round, worker, &error);
 }
 
 static void *worker_main(void *context) {

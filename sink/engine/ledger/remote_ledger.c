@@ -51,11 +51,10 @@ typedef struct {
 /* ---- Writing SQL ---- */
 
 static const char *quote_name(Remote *remote, const QualifiedName *name, size_t count) {
+    QualifiedName leading = *name;
+    leading.count = count;
     Buffer sql = {0};
-    for (size_t i = 0; i < count; i++) {
-        buffer_append_string(&sql, i ? "." : "");
-        print_identifier(&sql, name->parts[i]);
-    }
+    print_name(&sql, &leading);
     return buffer_finish(&sql, &remote->ledger.arena);
 }
 

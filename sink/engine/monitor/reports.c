@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "sink/engine/monitor/monitor.h"
 #include "sink/engine/monitor/tracker.h"
-#include "sink/engine/statements/statement.h"
+#include "sink/engine/session/errand.h"
 
 /* In upper case and with spaces, as SHOW has such words. */
 static void add_word(RowSet *rows, const char *name) {
@@ -123,28 +123,19 @@ const SystemRelation steps_relation = {
     .fill = fill_steps,
 };
 
-/* ---- For engine.h. A survey needs a statement to run in, so this makes one. ---- */
+/* ---- For engine.h ---- */
 
-static bool run_survey(Run *run, const Statement *statement, Error *error) {
-    Flow *flow = statement->details;
+static bool run_survey(Run *run, void *context, Error *error) {
+    Flow *flow = context;
     *flow = (Flow){.arena = flow->arena};
     return monitor_survey(run, flow, error);
 }
 
-static const Statement *give_statement(Run *run, Error *error) {
-    (void)error;
-    return run->part->context;
-}
-
 bool engine_survey(Engine *engine, Flow *flow, Error *error) {
-    static const StatementForm FORM = {"", CLASS_QUERY, .run = run_survey};
     Session *session = session_open(engine, ACCESS_READ_ONLY, error);
     if (!session)
         return false;
-    Statement statement = {.form = &FORM, .text = text_of(""), .details = flow};
-    StatementPart part = {.parse = give_statement, .is_expression = true, .context = &statement};
-    bool ok =
-        session_run_part(session, &(StatementRequest){.sql = text_of("")}, &part, NULL, error);
+    bool ok = session_run_errand(session, CLASS_QUERY, run_survey, flow, error);
     session_close(session);
     return ok;
 }

@@ -39,7 +39,7 @@ static void parse_body(Parser *parser, NewPipe *details) {
         details->streaming_copy = streaming_copy_parse(parser);
     else
         details->file_copy = statement_parse(parser);
-    details->definition = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    details->definition = parser_copy_since(parser, start);
 }
 
 static void parse_create(Parser *parser, Statement *statement) {
@@ -56,10 +56,7 @@ static void parse_create(Parser *parser, Statement *statement) {
 
 static const char *name_as_sql(const QualifiedName *name, Arena *arena) {
     Buffer sql = {0};
-    for (size_t i = 0; i < name->count; i++) {
-        buffer_append_string(&sql, i ? "." : "");
-        print_identifier(&sql, name->parts[i]);
-    }
+    print_name(&sql, name);
     return buffer_finish(&sql, arena);
 }
 

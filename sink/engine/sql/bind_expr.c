@@ -128,8 +128,8 @@ static const Scalar *bind_pattern_list(Binder *binder, Scope *scope, const Expr 
 }
 
 static bool is_equality_with_constant(const Scalar *scalar) {
-    return scalar->kind == SCALAR_CALL && strcmp(function_name(scalar->call.function), "=") == 0 &&
-           scalar->args.items[1]->kind == SCALAR_CONSTANT && !(scalar->traits & TRAIT_VOLATILE);
+    return scalar_calls(scalar, "=") && scalar->args.items[1]->kind == SCALAR_CONSTANT &&
+           !(scalar->traits & TRAIT_VOLATILE);
 }
 
 /* x = 1 OR x = 2 ... becomes an IN list, since DuckDB's time grows with the square of a long OR. */

@@ -472,6 +472,12 @@ Expr *parse_expr(Parser *parser) {
     return parse_nested(parser, LEVEL_OR);
 }
 
+const char *parse_expr_as_written(Parser *parser) {
+    Position start = parser_position(parser);
+    parse_expr(parser);
+    return parser_copy_since(parser, start);
+}
+
 ExprList parse_expr_list(Parser *parser) {
     Expr list = {0};
     add_expr_list(parser, &list);

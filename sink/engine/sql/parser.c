@@ -204,6 +204,10 @@ Text parser_text_since(const Parser *parser, Position start) {
     return (Text){from, end > from ? (size_t)(end - from) : 0};
 }
 
+const char *parser_copy_since(const Parser *parser, Position start) {
+    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
+}
+
 void parser_skip_parentheses(Parser *parser) {
     if (parser_expect(parser, "(")) {
         parser->next = parser->partners[parser->next - 1];

@@ -74,6 +74,9 @@ Position parser_position(const Parser *parser);
 /* The source from `start` to the end of the last token taken. */
 Text parser_text_since(const Parser *parser, Position start);
 
+/* The same as a string, in the parser's arena. */
+const char *parser_copy_since(const Parser *parser, Position start);
+
 /* Takes an opening parenthesis and all up to its partner. */
 void parser_skip_parentheses(Parser *parser);
 
@@ -117,6 +120,7 @@ int64_t parse_integer(Parser *parser);
 
 SqlType parse_type(Parser *parser);
 Expr *parse_expr(Parser *parser);
+const char *parse_expr_as_written(Parser *parser);
 
 /* a, b, c */
 ExprList parse_expr_list(Parser *parser);

@@ -190,6 +190,9 @@ Scalar *scalar_column(Binder *binder, const PlanColumn *column);
 /* `sql` must delimit itself, and have the physical form of `type`. */
 Scalar *scalar_sql(Binder *binder, SqlType type, const char *sql, const Scalar *const *args,
                    size_t count);
+#define SCALAR_TEMPLATE(binder, type, sql, ...)                                                    \
+    scalar_sql(binder, type, sql, (const Scalar *[]){__VA_ARGS__},                                 \
+               COUNT_OF(((const Scalar *[]){__VA_ARGS__})))
 
 /* Any function or operator of functions/function.h, aggregates too. */
 MUST_CHECK const Scalar *scalar_call(Binder *binder, const char *function,
@@ -208,6 +211,9 @@ bool scalar_fold_cast(const FunctionContext *functions, const Scalar *scalar, Sq
 
 /* Works out traits, depth and weight again, after a change to the scalar's parts. */
 Scalar *scalar_measure(Scalar *scalar);
+
+/* Whether it is a call of the function or operator with that name. */
+bool scalar_calls(const Scalar *scalar, const char *function);
 
 bool scalar_equal(const Scalar *a, const Scalar *b);
 

@@ -46,7 +46,7 @@ void print_identifier(Buffer *out, const char *name) {
         print_quoted(out, text, '"');
 }
 
-static void print_name(Buffer *out, const QualifiedName *name) {
+void print_name(Buffer *out, const QualifiedName *name) {
     for (size_t i = 0; i < name->count; i++) {
         put(out, i > 0 ? "." : "");
         print_identifier(out, name->parts[i]);

@@ -9,6 +9,7 @@ void print_expr(Buffer *out, const Expr *expr);
 
 /* Quoted only if it has to be. */
 void print_identifier(Buffer *out, const char *name);
+void print_name(Buffer *out, const QualifiedName *name);
 
 /* As a string literal. */
 void print_string(Buffer *out, Text text);

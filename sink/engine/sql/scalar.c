@@ -139,6 +139,11 @@ const Scalar *scalar_call(Binder *binder, const char *function, const Scalar *co
                           aggregates ? ARENA_NEW(binder->arena, Aggregation) : NULL);
 }
 
+bool scalar_calls(const Scalar *scalar, const char *function) {
+    return scalar->kind == SCALAR_CALL &&
+           strcmp(function_name(scalar->call.function), function) == 0;
+}
+
 bool scalar_fold_cast(const FunctionContext *functions, const Scalar *scalar, SqlType to,
                       Value *value) {
     if (scalar->kind != SCALAR_CONSTANT)

@@ -4,11 +4,6 @@
 /* DuckDB's optimizer takes time in the square of an expression's depth. */
 enum { LAYER_DEPTH = 24 };
 
-static bool is_call(const Scalar *scalar, const char *function) {
-    return scalar->kind == SCALAR_CALL &&
-           strcmp(function_name(scalar->call.function), function) == 0;
-}
-
 /* The column of the node's input that passes through it as `id`; 0 if none does. */
 static ColumnId source_column(const Plan *plan, ColumnId id) {
     for (size_t i = 0; i < plan->columns.count; i++) {
@@ -28,14 +23,15 @@ static const Plan *find_numbering(const Plan *plan, ColumnId id) {
         id = source;
     bool found = plan->kind == PLAN_WINDOW && plan->values.count == 1 &&
                  plan->columns.items[plan->columns.count - 1].id == id &&
-                 is_call(plan->values.items[0], "ROW_NUMBER");
+                 scalar_calls(plan->values.items[0], "ROW_NUMBER");
     return found ? plan : NULL;
 }
 
 static void note_condition(Writer *writer, const Plan *input, const Scalar *condition) {
-    for (size_t i = 0; is_call(condition, "AND") && i < condition->args.count; i++)
+    for (size_t i = 0; scalar_calls(condition, "AND") && i < condition->args.count; i++)
         note_condition(writer, input, condition->args.items[i]);
-    if (!is_call(condition, "=") && !is_call(condition, "<=") && !is_call(condition, "<"))
+    if (!scalar_calls(condition, "=") && !scalar_calls(condition, "<=") &&
+        !scalar_calls(condition, "<"))
         return;
     const Scalar *rank = condition->args.items[0];
     const Scalar *bound = condition->args.items[1];

@@ -83,7 +83,7 @@ static void emit_unpacked(Buffer *out, Buffer *list, SqlType type) {
 }
 
 bool emit_long_in_list(Writer *writer, Buffer *out, const Scalar *call) {
-    if (call->args.count < PACKED_IN_ITEMS || strcmp(function_name(call->call.function), "IN") != 0)
+    if (call->args.count < PACKED_IN_ITEMS || !scalar_calls(call, "IN"))
         return false;
     SqlType type = call->call.parameters[0];
     Buffer list = {0};

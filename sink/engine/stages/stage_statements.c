@@ -19,7 +19,7 @@ static bool accept_property(Parser *parser, Settings *settings) {
         return ddl_accept_tags(parser) || setting_accept(parser, settings);
     Position start = parser_position(parser);
     format_clause_parse(parser);
-    format.value = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    format.value = parser_copy_since(parser, start);
     ARENA_PUSH(parser->arena, settings, format);
     parser_accept(parser, ",");
     return true;

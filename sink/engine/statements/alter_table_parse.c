@@ -75,7 +75,7 @@ static void parse_column_change(Parser *parser, const Statement *statement, Step
         step->kind = STEP_SET_NOT_NULL;
     } else if (parser_accept(parser, "SET DEFAULT")) {
         step->kind = STEP_SET_DEFAULT;
-        column->default_sql = table_parse_default(parser);
+        column->default_sql = parse_expr_as_written(parser);
     } else if (parser_accept(parser, "DROP DEFAULT")) {
         step->kind = STEP_SET_DEFAULT;
     } else if (parser_accept(parser, "COMMENT")) {

@@ -8,13 +8,6 @@ Binder *definition_binder(Run *run, const Object *draft, Error *error) {
     return binder;
 }
 
-static bool has_source(const Object *draft, int64_t id) {
-    for (size_t i = 0; i < draft->sources.count; i++)
-        if (draft->sources.items[i] == id)
-            return true;
-    return false;
-}
-
 bool definition_create(Run *run, const Binder *binder, Object *draft, Error *error) {
     const Object *namesake =
         catalog_find(run->catalog, draft->parent_id, draft->kind, draft->name, run->session->id);
@@ -23,7 +16,8 @@ bool definition_create(Run *run, const Binder *binder, Object *draft, Error *err
         if (namesake && read->object->id == namesake->id)
             return error_at(error, run->statement->name.position, "%s %s would read itself",
                             names_kind_word(draft->kind, run->arena), draft->name);
-        if (read->within == draft && read->object != draft && !has_source(draft, read->object->id))
+        if (read->within == draft && read->object != draft &&
+            !object_has_source(draft, read->object->id))
             ARENA_PUSH(run->arena, &draft->sources, read->object->id);
     }
     return ddl_create(run, draft, error);

@@ -21,7 +21,7 @@ static void parse_parameters(Parser *parser, UserFunction *function) {
         Field parameter = {.name = parse_identifier(parser)};
         parameter.type = parse_type(parser);
         if (parser_accept(parser, "DEFAULT"))
-            ARENA_PUSH(parser->arena, &function->defaults, table_parse_default(parser));
+            ARENA_PUSH(parser->arena, &function->defaults, parse_expr_as_written(parser));
         else if (function->defaults.count > 0)
             parser_fail(parser, position,
                         "parameter %s needs a DEFAULT, since one before it has one",
@@ -59,7 +59,7 @@ static void parse_create_function(Parser *parser, Statement *statement) {
     parser_expect(parser, "RETURNS");
     Position start = parser_position(parser);
     user_function_parse_result(parser, &create->function);
-    create->returns = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    create->returns = parser_copy_since(parser, start);
     while (accept_option(parser, create)) {
     }
     parser_expect(parser, "AS");

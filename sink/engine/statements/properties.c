@@ -45,7 +45,7 @@ static const char *parse_value(Parser *parser) {
         parser_fail_expected(parser, "a value");
         return "";
     }
-    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    return parser_copy_since(parser, start);
 }
 
 bool setting_accept(Parser *parser, Settings *settings) {

@@ -16,12 +16,6 @@ const PropertyRule table_rules[] = {
     {0},
 };
 
-const char *table_parse_default(Parser *parser) {
-    Position start = parser_position(parser);
-    parse_expr(parser);
-    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
-}
-
 static void parse_identity(Parser *parser, Column *column) {
     Position position = parser_position(parser);
     column->identity_start = column->identity_step = 1;
@@ -54,7 +48,7 @@ static bool accept_option(Parser *parser, Column *column, ConstraintList *constr
     if (parser_accept(parser, "NOT NULL"))
         column->not_null = true;
     else if (parser_accept(parser, "DEFAULT"))
-        column->default_sql = table_parse_default(parser);
+        column->default_sql = parse_expr_as_written(parser);
     else if (parser_accept(parser, "AUTOINCREMENT") || parser_accept(parser, "IDENTITY"))
         parse_identity(parser, column);
     else if (parser_accept(parser, "COMMENT"))

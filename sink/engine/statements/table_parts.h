@@ -14,9 +14,6 @@ extern const PropertyRule table_rules[];
 /* A name, a type and options. Constraints written with the column join `constraints`. */
 ColumnDefinition table_parse_column(Parser *parser, ConstraintList *constraints);
 
-/* An expression, as written. */
-const char *table_parse_default(Parser *parser);
-
 /* Takes CLUSTER BY (...), if that is next. */
 bool table_accept_clustering(Parser *parser);
 void table_notice_clustering(Run *run);

@@ -39,7 +39,7 @@ static void parse_create_view(Parser *parser, Statement *statement) {
     parser_expect(parser, "AS");
     Position start = parser_position(parser);
     create->query = parse_query(parser);
-    create->definition = arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    create->definition = parser_copy_since(parser, start);
 }
 
 /* It is short for a view of one recursive CTE with the same name. */

@@ -44,12 +44,6 @@ static bool accept_setting(Parser *parser, TaskEdit *edit) {
     return true;
 }
 
-static const char *parse_condition(Parser *parser) {
-    Position start = parser_position(parser);
-    parse_expr(parser);
-    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
-}
-
 /* Only its syntax is checked now. Its names are looked up each time that it runs. */
 static const char *parse_body(Parser *parser) {
     Position start = parser_position(parser);
@@ -60,7 +54,7 @@ static const char *parse_body(Parser *parser) {
         parser_leave(parser);
     }
     parser->lookup = lookup;
-    return arena_copy(parser->arena, parser_text_since(parser, start)).data;
+    return parser_copy_since(parser, start);
 }
 
 static void parse_create(Parser *parser, Statement *statement) {
@@ -72,7 +66,7 @@ static void parse_create(Parser *parser, Statement *statement) {
         if (parser_accept_clause(parser, "AFTER"))
             parse_names(parser, &edit->added);
         else if (!edit->condition && parser_accept_clause(parser, "WHEN"))
-            edit->condition = parse_condition(parser);
+            edit->condition = parse_expr_as_written(parser);
         else
             more = parser_accept(parser, "COPY GRANTS") || ddl_accept_tags(parser) ||
                    accept_setting(parser, edit);
@@ -105,7 +99,7 @@ static void parse_alter(Parser *parser, Statement *statement) {
     else if (parser_accept(parser, "MODIFY AS"))
         edit->body = parse_body(parser);
     else if (parser_accept(parser, "MODIFY WHEN"))
-        edit->condition = parse_condition(parser);
+        edit->condition = parse_expr_as_written(parser);
     else if (parser_accept(parser, "REMOVE WHEN"))
         edit->removes_condition = true;
     else if (parser_accept(parser, "RENAME TO"))

@@ -20,10 +20,6 @@ struct Mergeable {
     bool is_root;
 };
 
-#define SCALAR_SQL_OF(binder, type, sql, ...)                                                      \
-    scalar_sql(binder, type, sql, (const Scalar *[]){__VA_ARGS__},                                 \
-               COUNT_OF(((const Scalar *[]){__VA_ARGS__})))
-
 static const Scalar *argument_as(Binder *binder, const Scalar *call, SqlType type) {
     return scalar_cast(binder, call->args.items[0], type, CAST_EXPLICIT);
 }
@@ -92,13 +88,13 @@ static const Scalar *merge_variance(Binder *binder, const Mergeable *rule, const
     if (part == PART_COUNT || !count)
         return count;
     const Scalar *share =
-        SCALAR_SQL_OF(binder, real, "(\1::DOUBLE / nullif(\1, 0)::DOUBLE)", b[PART_COUNT], count);
+        SCALAR_TEMPLATE(binder, real, "(\1::DOUBLE / nullif(\1, 0)::DOUBLE)", b[PART_COUNT], count);
     const Scalar *weighted =
-        SCALAR_SQL_OF(binder, real, "(\1 + (\1 - \1) * \1)", a[part], b[part], a[part], share);
+        SCALAR_TEMPLATE(binder, real, "(\1 + (\1 - \1) * \1)", a[part], b[part], a[part], share);
     if (part == PART_MEAN)
         return weighted;
-    return SCALAR_SQL_OF(binder, real, "(\1 + pow(\1 - \1, 2) * \1 * (1 - \1))", weighted,
-                         b[PART_MEAN], a[PART_MEAN], share, share);
+    return SCALAR_TEMPLATE(binder, real, "(\1 + pow(\1 - \1, 2) * \1 * (1 - \1))", weighted,
+                           b[PART_MEAN], a[PART_MEAN], share, share);
 }
 
 static const Scalar *finish_variance(Binder *binder, const Mergeable *rule,
@@ -107,8 +103,8 @@ static const Scalar *finish_variance(Binder *binder, const Mergeable *rule,
     SqlType real = type_of(TYPE_FLOAT);
     const Scalar *result = parts[PART_VARIANCE];
     if (rule->is_sample) {
-        result = SCALAR_SQL_OF(binder, real, "(\1 * \1::DOUBLE / nullif(\1::DOUBLE - 1, 0))",
-                               result, parts[PART_COUNT], parts[PART_COUNT]);
+        result = SCALAR_TEMPLATE(binder, real, "(\1 * \1::DOUBLE / nullif(\1::DOUBLE - 1, 0))",
+                                 result, parts[PART_COUNT], parts[PART_COUNT]);
     }
     return rule->is_root ? SCALAR_CALL_OF(binder, "SQRT", result) : result;
 }
@@ -123,7 +119,7 @@ static void start_sketch(Binder *binder, const Scalar *call, AggregateState *sta
 static const Scalar *merge_sketches(Binder *binder, const Mergeable *rule, const Scalar *const *a,
                                     const Scalar *const *b, size_t part) {
     (void)rule;
-    const Scalar *both = SCALAR_SQL_OF(binder, b[part]->type, "concat(\1, \1)", a[part], b[part]);
+    const Scalar *both = SCALAR_TEMPLATE(binder, b[part]->type, "concat(\1, \1)", a[part], b[part]);
     return SCALAR_CALL_OF(binder, "SKETCH COMPACT", both);
 }
 
@@ -193,8 +189,8 @@ bool mergeable_merge(Binder *binder, const Scalar *call, const AggregateState *e
         SqlType type = later->parts[i]->type;
         const Scalar *both = rule->method->merge(binder, rule, earlier->parts, later->parts, i);
         both = scalar_cast(binder, both, type, CAST_EXPLICIT);
-        merged->parts[i] = both ? SCALAR_SQL_OF(binder, type, "coalesce(\1, \1, \1)", both,
-                                                earlier->parts[i], later->parts[i])
+        merged->parts[i] = both ? SCALAR_TEMPLATE(binder, type, "coalesce(\1, \1, \1)", both,
+                                                  earlier->parts[i], later->parts[i])
                                 : NULL;
     }
     return is_complete(merged);
