@@ -32,7 +32,8 @@ test-kafka:
 
 THREAD_TESTS ?= unit/channels unit/sessions e2e/endurance_faults e2e/server e2e/sql_api \
     e2e/streaming e2e/tasks e2e/dynamic e2e/freshness e2e/file_pipes e2e/kafka_running \
-    e2e/kafka_formats e2e/kafka_dead_letters e2e/kafka_snowflake e2e/kafka_group
+    e2e/kafka_formats e2e/kafka_dead_letters e2e/kafka_snowflake e2e/kafka_group e2e/kafka_upsert \
+    e2e/kafka_pipes e2e/kafka_interruptions e2e/http_faults e2e/copy e2e/upkeep
 test-threads:
 	@.ci/setup build test
 	@$(MAKE) $(TESTING) VARIANT=thread $(THREAD_TESTS:%=build/thread/tests/%_test.run)
