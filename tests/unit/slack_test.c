@@ -1,4 +1,5 @@
 /* Giving memory back after a load. Each look is set up, rather than waited for. */
+#include "base/disk.h"
 #include "sink/engine/housekeeping.h"
 #include "sink/engine/upkeep/slack.h"
 #include "tests/support/in_process.h"
@@ -44,12 +45,25 @@ static void the_cache_goes_only_when_a_load_has_gone_quiet(void **state) {
     store_read_end(reader, &snapshot);
     store_disconnect(reader);
 
-    assert_true(cached_after_look(rig, quiet) < (int64_t)(20 * MIB));
+    assert_true(cached_after_look(rig, quiet) < (int64_t)(8 * MIB));
     assert_int_equal(store_version(rig->engine->store), version);
     assert_true(number_of(rig, "SELECT (current_setting('memory_limit') = '256.0 MiB')::BIGINT"));
 }
 
+static void rows_that_wait_for_a_checkpoint_get_it(void **state) {
+    Rig *rig = *state;
+    must_run(rig->a, "CREATE TABLE t AS SELECT UUID_STRING() AS s "
+                     "FROM TABLE(GENERATOR(ROWCOUNT => 50000))");
+    const char *log = fixture_path(rig->fixture, "data/tables.duckdb.wal");
+    assert_true(disk_file_bytes(log) > (int64_t)MIB);
+    cached_after_look(rig, (Slack){.looked_at = clock_steady() - 10 * SECOND,
+                                   .cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) + HOUR});
+    assert_int_equal(disk_file_bytes(log), 0);
+    expect_rows(rig->a, "SELECT COUNT(DISTINCT s) FROM t", "50000");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {RIG_TEST(the_cache_goes_only_when_a_load_has_gone_quiet)};
+    const struct CMUnitTest tests[] = {RIG_TEST(the_cache_goes_only_when_a_load_has_gone_quiet),
+                                       RIG_TEST(rows_that_wait_for_a_checkpoint_get_it)};
     return RUN_TESTS(tests);
 }

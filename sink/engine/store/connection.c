@@ -155,6 +155,10 @@ static void describe(duckdb_error_type type, Text cause, Error *error) {
     }
 }
 
+bool connection_lacked_memory(const Error *error) {
+    return strstr(error->message, "B used)") != NULL;
+}
+
 void connection_name_cause(Error *error) {
     /* DuckDB says this for EIO alone. */
     if (!strstr(error->message, "fsync failed!"))

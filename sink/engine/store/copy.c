@@ -140,19 +140,15 @@ static bool write_copy(Copy *copy, size_t memory, const char *epilogue, Error *e
     return ok;
 }
 
-/* At a commit or a checkpoint, DuckDB reports it under another type. */
-static bool lacked_memory(const Error *error) {
-    return strstr(error->message, "B used)") != NULL;
-}
-
 bool store_write_draft(Connection *connection, const char *folder, const char *epilogue,
                        int64_t *rows, Error *error) {
     Copy copy = {.source = connection, .folder = folder};
     size_t most = connection->store->options.memory_limit;
     size_t little = most / MEMORY_DIVISOR > LEAST_MEMORY ? most / MEMORY_DIVISOR : LEAST_MEMORY;
-    bool ok = list_contents(&copy, error) && (write_copy(&copy, little, epilogue, error) ||
-                                              (lacked_memory(error) && !connection->has_failed &&
-                                               write_copy(&copy, most, epilogue, error)));
+    bool ok = list_contents(&copy, error) &&
+              (write_copy(&copy, little, epilogue, error) ||
+               (connection_lacked_memory(error) && !connection->has_failed &&
+                write_copy(&copy, most, epilogue, error)));
     Error ignored;
     if (!ok)
         (void)!store_remove_draft(folder, &ignored);

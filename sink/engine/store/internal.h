@@ -134,6 +134,9 @@ bool connection_fail(Connection *connection, duckdb_error_type type, const char 
 /* Adds the system's words for a failure that DuckDB has reported without them. */
 void connection_name_cause(Error *error);
 
+/* Also at a commit or a checkpoint, where DuckDB reports it under another type. */
+bool connection_lacked_memory(const Error *error);
+
 /* For transaction control: it cannot be interrupted. */
 MUST_CHECK bool connection_control(Connection *connection, const char *sql, Error *error);
 MUST_CHECK bool connection_commit(Connection *connection, Error *error);

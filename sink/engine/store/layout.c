@@ -53,16 +53,8 @@ void layout_write_string(Buffer *out, Text text) {
 }
 
 static void write_decimal(Buffer *out, Int128 number, int scale) {
-    char digits[48];
-    size_t start = sizeof digits;
-    buffer_append_string(out, number < 0 ? "'-" : "'");
-    for (int place = 0; number != 0 || place <= scale; place++) {
-        if (place == scale && scale > 0)
-            digits[--start] = '.';
-        digits[--start] = (char)('0' + abs((int)(number % 10)));
-        number /= 10;
-    }
-    buffer_append(out, (Text){digits + start, sizeof digits - start});
+    buffer_append_char(out, '\'');
+    decimal_write(out, number, scale);
     buffer_append_char(out, '\'');
 }
 

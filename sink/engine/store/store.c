@@ -51,7 +51,7 @@ void store_close(Store *store) {
 void store_break(Store *store, const Error *cause) {
     /* Large rows that SQL wrote show only as a checkpoint out of memory. A restart gets past it. */
     Error error;
-    if (strstr(cause->message, "checkpoint") && strstr(cause->message, "B used)") &&
+    if (strstr(cause->message, "checkpoint") && connection_lacked_memory(cause) &&
         !large_rows_mark(store, &error))
         log_error(store->options.log, "%s", error.message);
     pthread_mutex_lock(&store->lock);

@@ -11,6 +11,7 @@
 
 /* Cached blocks that stay, so that whatever runs outside a snapshot has some to push out. */
 #define KEPT_SIZE ((int64_t)(16 * MIB))
+#define KEPT_WHEN_QUIET ((int64_t)(4 * MIB))
 
 static bool is_read_by_nobody(Store *store) {
     pthread_mutex_lock(&store->lock);
@@ -25,7 +26,7 @@ static bool set_limit(Connection *connection, int64_t limit, Error *error) {
     return connection_run(connection, &sql, NULL, error);
 }
 
-static bool shed(Connection *connection, CacheMark *mark, Error *error) {
+static bool shed(Connection *connection, CacheMark *mark, int64_t kept, Error *error) {
     static const char USAGE[] = "SELECT sum(memory_usage_bytes)::BIGINT FROM duckdb_memory()";
     static const char CACHED[] = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = "
                                  "'BASE_TABLE'";
@@ -36,7 +37,7 @@ static bool shed(Connection *connection, CacheMark *mark, Error *error) {
         return false;
     if (!mark->is_known)
         *mark = (CacheMark){true, cached};
-    int64_t excess = cached - mark->size - KEPT_SIZE;
+    int64_t excess = cached - mark->size - kept;
     if (excess <= 0)
         return true;
     if (!store_query_number(connection, USAGE, &used, error))
@@ -53,15 +54,23 @@ static bool shed(Connection *connection, CacheMark *mark, Error *error) {
     return ok;
 }
 
-bool commit_shed_cache(Commit *commit, CacheMark *mark, Error *error) {
+static bool shed_beside(Commit *commit, CacheMark *mark, int64_t kept, Error *error) {
     Store *store = commit->connection->store;
     if (!store->options.memory_limit)
         return true;
     /* On the commit's own connection, a failure or an interrupt would end the commit. */
     Connection *connection = store_connect(store, error);
-    bool ok = connection && shed(connection, mark, error);
+    bool ok = connection && shed(connection, mark, kept, error);
     store_disconnect(connection);
     return ok;
+}
+
+bool commit_shed_cache(Commit *commit, CacheMark *mark, Error *error) {
+    return shed_beside(commit, mark, KEPT_SIZE, error);
+}
+
+bool commit_empty_cache(Commit *commit, Error *error) {
+    return shed_beside(commit, &(CacheMark){.is_known = true}, KEPT_WHEN_QUIET, error);
 }
 
 bool commit_lower_memory(Commit *commit, size_t limit, Error *error) {

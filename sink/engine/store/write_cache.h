@@ -12,5 +12,8 @@ typedef struct {
 /* Call it every few row groups. It does nothing while a query runs. */
 MUST_CHECK bool commit_shed_cache(Commit *commit, CacheMark *mark, Error *error);
 
+/* For a store that has gone quiet: drops nearly all. It too does nothing while a query runs. */
+MUST_CHECK bool commit_empty_cache(Commit *commit, Error *error);
+
 /* Lowers the store's memory limit for good. It fails if what cannot be dropped is above it. */
 MUST_CHECK bool commit_lower_memory(Commit *commit, size_t limit, Error *error);

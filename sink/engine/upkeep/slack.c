@@ -52,7 +52,7 @@ bool slack_release(Slack *slack, Engine *engine, Connection *connection, Error *
     Commit *commit = commit_begin(connection, error);
     if (!commit)
         return false;
-    bool ok = commit_shed_cache(commit, &(CacheMark){.is_known = true}, error);
+    bool ok = commit_empty_cache(commit, error);
     commit_abort(commit);
     malloc_trim(0);
     slack->version = store_version(store);
