@@ -2,6 +2,7 @@
 
 #include "base/disk.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -44,9 +45,9 @@ bool file_write_all(int file, Text contents) {
     return true;
 }
 
-static bool sync_parent(const char *path) {
+static bool sync_parent(int at, const char *path) {
     char *copy = memory_copy_string(path);
-    bool ok = disk_sync_at(AT_FDCWD, dirname(copy));
+    bool ok = disk_sync_at(at, dirname(copy));
     free(copy);
     return ok;
 }
@@ -56,7 +57,7 @@ bool file_replace(const char *path, Text contents, Error *error) {
     buffer_printf(&draft, "%s.new", path);
     int file = open(draft.data, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     bool ok = file >= 0 && file_write_all(file, contents) && fsync(file) == 0 &&
-              rename(draft.data, path) == 0 && sync_parent(path);
+              rename(draft.data, path) == 0 && sync_parent(AT_FDCWD, path);
     if (!ok) {
         error_format_errno(error, ERROR_RETRY, "cannot write %s", path);
         unlink(draft.data);
@@ -71,8 +72,33 @@ bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-static bool make_folder(const char *path, mode_t mode) {
-    return mkdir(path, mode) == 0 ? sync_parent(path) : errno == EEXIST;
+static bool is_empty_folder(int at, const char *path) {
+    int readable = openat(at, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = readable < 0 ? NULL : fdopendir(readable);
+    bool is_empty = folder != NULL;
+    for (const struct dirent *entry; is_empty && (entry = readdir(folder));)
+        is_empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+    if (folder)
+        closedir(folder);
+    else if (readable >= 0)
+        close(readable);
+    return is_empty;
+}
+
+/*
+ * Nothing goes into a folder until its name is synced. So one that is still empty may be from a try
+ * that failed or was killed before that, and is synced again.
+ */
+bool folder_make_at(int at, const char *path, mode_t mode) {
+    struct stat status;
+    if (fstatat(at, path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (!is_empty_folder(at, path))
+            return true;
+    } else if (errno != ENOENT || (mkdirat(at, path, mode) != 0 && errno != EEXIST)) {
+        return false;
+    }
+    /* A folder that we may not list cannot be synced, and nor can one on some read-only disks. */
+    return sync_parent(at, path) || errno == EACCES || errno == EROFS || errno == EINVAL;
 }
 
 bool folder_create(const char *path, Error *error) {
@@ -81,11 +107,11 @@ bool folder_create(const char *path, Error *error) {
     for (char *at = parent; ok && *at; at++) {
         if (*at == '/' && at > parent && at[1]) {
             *at = '\0';
-            ok = make_folder(parent, 0777);
+            ok = folder_make_at(AT_FDCWD, parent, 0777);
             *at = '/';
         }
     }
-    if (!ok || !make_folder(path, 0700))
+    if (!ok || !folder_make_at(AT_FDCWD, path, 0700))
         ok = error_from_errno(error, ERROR_RETRY, "cannot create the folder %s", path);
     free(parent);
     return ok;

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <sys/types.h>
+
 /* Appends the file to `contents`, or fails if it is longer than `limit` bytes. */
 MUST_CHECK bool file_read(const char *path, size_t limit, Buffer *contents, Error *error);
 
@@ -13,6 +15,9 @@ MUST_CHECK bool file_replace(const char *path, Text contents, Error *error);
 MUST_CHECK bool file_write_all(int file, Text contents);
 
 bool file_exists(const char *path);
+
+/* As mkdirat, but the name is durable, and may exist already. A failure is left in errno. */
+MUST_CHECK bool folder_make_at(int at, const char *path, mode_t mode);
 
 /* With its parents. Only the owner may enter the last one, if it is new. */
 MUST_CHECK bool folder_create(const char *path, Error *error);

@@ -97,9 +97,11 @@ static bool check_unload_remains(Victim *victim) {
 
 /* ---- Backup ---- */
 
+#define COPY "new/parent/copy"
+
 /* The server's calls and the command's never overlap, so they can share the disk. */
 static const char *back_up(Victim *victim) {
-    Launch launch = {.arguments = WORDS("backup", "--data", "data", "copy"),
+    Launch launch = {.arguments = WORDS("backup", "--data", "data", COPY),
                      .environment = victim->disk.environment};
     Outcome outcome = process_wait(process_start(victim->workload.fixture, launch));
     return outcome.status ? outcome.err : NULL;
@@ -108,25 +110,25 @@ static const char *back_up(Victim *victim) {
 /* Only the last call, which syncs the copy's name, can fail once the copy has it. */
 static bool check_backup_remains(Victim *victim) {
     Fixture *fixture = victim->workload.fixture;
-    assert_int_equal(find_paths(fixture, "copy.partial-*").count, 0);
-    if (!find_paths(fixture, "copy").count)
+    assert_int_equal(find_paths(fixture, COPY ".partial-*").count, 0);
+    if (!find_paths(fixture, COPY).count)
         return true;
-    assert_string_equal(victim->disk.control->struck,
-                        fixture_printf(fixture, "sync %s", strrchr(fixture->folder, '/') + 1));
+    assert_string_equal(victim->disk.control->struck, "sync parent");
     return false;
 }
 
 /* Restores it as the manual says, behind the shim's back, and then puts the original back. */
 static void judge_backup(Victim *victim, bool is_done) {
     Fixture *fixture = victim->workload.fixture;
-    if (!is_done && !find_paths(fixture, "copy").count)
+    if (!is_done && !find_paths(fixture, COPY).count)
         return;
-    assert_int_equal(compare_with_models(fixture, "copy/" STAGE "/model/*"), UNLOADED_FILES);
-    assert_string_equal(fixture_read(fixture, "copy/format"), fixture_read(fixture, "data/format"));
-    assert_string_equal(fixture_read(fixture, "copy/token"), fixture_read(fixture, "data/token"));
+    assert_int_equal(compare_with_models(fixture, COPY "/" STAGE "/model/*"), UNLOADED_FILES);
+    assert_string_equal(fixture_read(fixture, COPY "/format"),
+                        fixture_read(fixture, "data/format"));
+    assert_string_equal(fixture_read(fixture, COPY "/token"), fixture_read(fixture, "data/token"));
     const char *aside = fixture_path(fixture, "original");
     assert_int_equal(rename(fixture->data, aside), 0);
-    Launch restore = {.program = "cp", .arguments = WORDS("-a", "copy", "data")};
+    Launch restore = {.program = "cp", .arguments = WORDS("-a", COPY, "data")};
     assert_status(process_wait(process_start(fixture, restore)), 0);
     Workload restored = victim->workload;
     restored.environment = NULL;
@@ -145,7 +147,7 @@ static const Export UNLOAD = {"unloading", unload, check_unload_remains, judge_u
 static const Export BACKUP = {"backup", back_up, check_backup_remains, judge_backup, 40};
 
 static void remove_copies(Fixture *fixture) {
-    Paths paths = find_paths(fixture, "copy*");
+    Paths paths = find_paths(fixture, "new");
     Error error;
     for (size_t i = 0; i < paths.count; i++) {
         if (!folder_remove(paths.items[i], &error))
@@ -216,6 +218,7 @@ static void strike_in_turn(Kafka *kafka, const Export *export) {
 /* The second try finds the folder there, and must not take its name for synced. */
 static void the_sync_of_a_new_folder_fails(void **state) {
     assert_true(strike(*state, &UNLOAD, (DiskTrap){"new", .sync = 1, .error = EIO}));
+    assert_true(strike(*state, &BACKUP, (DiskTrap){"new", .sync = 1, .error = EIO}));
 }
 
 static void each_call_of_an_unload_is_struck(void **state) {

@@ -1,8 +1,7 @@
 #include "sink/engine/stages/local_path.h"
 
-#include "base/disk.h"
+#include "base/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -121,36 +120,6 @@ const char *local_path_admit_entry(const FileStore *store, const char *path, Are
     return parent ? arena_printf(arena, "%s/%s", parent[1] ? parent : "", name) : NULL;
 }
 
-/* A folder that we may not list cannot be synced, and nor can one on some read-only disks. */
-static bool sync_folder(int folder) {
-    return disk_sync_at(folder, ".") || errno == EACCES || errno == EROFS || errno == EINVAL;
-}
-
-static bool may_be_new(int parent, const char *name) {
-    int readable = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = readable < 0 ? NULL : fdopendir(readable);
-    bool is_empty = folder != NULL;
-    for (const struct dirent *entry; is_empty && (entry = readdir(folder));)
-        is_empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-    if (folder)
-        closedir(folder);
-    else if (readable >= 0)
-        close(readable);
-    return is_empty;
-}
-
-/*
- * Nothing goes into a folder until its name is synced. So one that is still empty may be from a try
- * that failed or was killed before that, and is synced again.
- */
-static bool make_lasting(int parent, const char *name) {
-    struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        return !may_be_new(parent, name) || sync_folder(parent);
-    return errno == ENOENT && (mkdirat(parent, name, 0777) == 0 || errno == EEXIST) &&
-           sync_folder(parent);
-}
-
 int local_path_open_parent(const char *resolved, FolderMode mode) {
     enum { FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
     int folder = open("/", FLAGS);
@@ -158,7 +127,7 @@ int local_path_open_parent(const char *resolved, FolderMode mode) {
     for (const char *end; folder >= 0 && (end = strchr(at, '/')); at = end + 1) {
         char *name = memory_copy_string(at);
         name[end - at] = '\0';
-        bool is_ready = mode != FOLDER_MAY_BE_MADE || make_lasting(folder, name);
+        bool is_ready = mode != FOLDER_MAY_BE_MADE || folder_make_at(folder, name, 0777);
         int next = is_ready ? openat(folder, name, FLAGS) : -1;
         int cause = errno;
         free(name);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "sink/rows/decimal.h"
 
 #include <inttypes.h>
 
