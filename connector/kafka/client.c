@@ -13,9 +13,15 @@ typedef struct {
 } Preset;
 
 static const Preset COMMON[] = {
-    {"reconnect.backoff.max.ms", "2000"}, {"topic.metadata.refresh.interval.ms", "30000"},
-    {"socket.keepalive.enable", "true"},  {"socket.nagle.disable", "true"},
-    {"enable.metrics.push", "false"},     {0},
+    /* Half of this is also the least time between two first connections, which a start waits for.
+     */
+    {"reconnect.backoff.ms", "20"},
+    {"reconnect.backoff.max.ms", "2000"},
+    {"topic.metadata.refresh.interval.ms", "30000"},
+    {"socket.keepalive.enable", "true"},
+    {"socket.nagle.disable", "true"},
+    {"enable.metrics.push", "false"},
+    {0},
 };
 
 static const Preset PRODUCER[] = {
