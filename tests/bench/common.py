@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 CORES = 2
 PARTITIONS = 4
@@ -20,6 +20,8 @@ TOTALS = (
     "SELECT COUNT(*), SUM(order_id), SUM(quantity), SUM(ROUND(price * 100)::BIGINT), "
     "SUM(LENGTH(category)) FROM orders"
 )
+
+LOADED = "SELECT NVL(SUM(rows_inserted), 0) FROM penstock.monitor.channels"
 
 Word = str | Path | int
 
@@ -87,6 +89,17 @@ def measure(command: Sequence[Word]) -> Run:
         if process.returncode:
             sys.exit(f"{' '.join(words)} failed:\n{log.read()}")
         return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, output.read())
+
+
+def cpu_seconds(process_id: int) -> float:
+    fields = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_bytes(process_id: int, kind: Literal["VmRSS", "VmHWM"]) -> int:
+    """Resident now, or at the most."""
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return int(status.partition(f"{kind}:")[2].split()[0]) * 1024
 
 
 def publish_orders(bench: Bench) -> list[int]:

@@ -1,14 +1,13 @@
 """Whether files and memory level off, while a table of 100 rows changes again and again."""
 
 import json
-import mmap
 import shutil
 import sys
 import time
 from pathlib import Path
 
 from analytics import Session
-from common import Bench
+from common import Bench, memory_bytes
 from streams import add_rows, running
 
 CYCLES = 10_000
@@ -32,7 +31,7 @@ def print_heading(title: str) -> None:
 
 def print_sizes(cycle: int, data: Path, server_id: int) -> None:
     files = sum(path.stat().st_size for path in data.iterdir())
-    memory = int(Path(f"/proc/{server_id}/statm").read_text().split()[1]) * mmap.PAGESIZE
+    memory = memory_bytes(server_id, "VmRSS")
     print(f"{cycle:8,}{files / MIB:8.1f} MiB{memory / MIB:8.1f} MiB", flush=True)
 
 

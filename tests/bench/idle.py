@@ -1,7 +1,5 @@
 """What a caught-up `run` costs while nothing arrives. Several can be watched side by side."""
 
-import mmap
-import os
 import sys
 import time
 from contextlib import ExitStack
@@ -10,13 +8,16 @@ from pathlib import Path
 from statistics import median
 
 from common import (
+    LOADED,
     PARTITIONS,
     PIPELINE,
     TOTALS,
     Bench,
     check_totals,
+    cpu_seconds,
     load_with_penstock,
     measure,
+    memory_bytes,
     publish_orders,
     script,
 )
@@ -27,24 +28,13 @@ SETTLING_SECONDS = 15
 WINDOW_SECONDS = 10
 PATIENCE_SECONDS = 600
 
-LOADED = "SELECT NVL(SUM(rows_inserted), 0) FROM penstock.monitor.channels"
-
-
-def cpu_seconds(process_id: int) -> float:
-    fields = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def resident_bytes(process_id: int) -> int:
-    return int(Path(f"/proc/{process_id}/statm").read_text().split()[1]) * mmap.PAGESIZE
-
 
 def watch(process_ids: list[int]) -> list[tuple[float, int]]:
     """Returns each one's share of a core, and its memory."""
     before = list(map(cpu_seconds, process_ids))
     time.sleep(WINDOW_SECONDS)
     return [
-        ((cpu_seconds(one) - earlier) / WINDOW_SECONDS, resident_bytes(one))
+        ((cpu_seconds(one) - earlier) / WINDOW_SECONDS, memory_bytes(one, "VmRSS"))
         for one, earlier in zip(process_ids, before, strict=True)
     ]
 

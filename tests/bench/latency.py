@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from statistics import median, quantiles
 
 from analytics import Session
-from common import PARTITIONS, PIPELINE, Bench, check_totals, measure, script
+from common import LOADED, PARTITIONS, PIPELINE, Bench, check_totals, measure, script
 from paced_orders import LARGE_AMOUNT, LARGE_EVERY, RATE
 from streams import running
 
@@ -65,8 +65,7 @@ ROUTES = (
 
 def await_first_rows(sql: Session, deadline: float) -> None:
     """They make the columns that a probe names."""
-    loaded = "SELECT NVL(SUM(rows_inserted), 0) FROM penstock.monitor.channels"
-    while sql.ask(loaded)[1] == [["0"]] and time.monotonic() < deadline:
+    while sql.ask(LOADED)[1] == [["0"]] and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
 
 
