@@ -10,7 +10,7 @@
 #define WRONG_ROWS                                                                                 \
     "SELECT COUNT(*), COUNT(DISTINCT n), COUNT_IF("                                                \
     "serial IS DISTINCT FROM CASE n % 1000 WHEN 1 THEN NULL WHEN 2 THEN '' "                       \
-    "ELSE 'é' || n || IFF(n % 50000 = 3, REPEAT('0', 300000), '') END OR "                        \
+    "ELSE 'é' || n || IFF(n % 50000 = 5003, REPEAT('0', 300000), '') END OR "                     \
     "kind IS DISTINCT FROM LPAD(n % 7, 120, '0') OR doc:n::INT IS DISTINCT FROM n) FROM t"
 
 static const char *write_rows(Fixture *fixture, int first, int count) {
@@ -20,7 +20,7 @@ static const char *write_rows(Fixture *fixture, int first, int count) {
         if (n % 1000 == 2)
             buffer_append_string(&out, ",\"serial\":\"\"");
         else if (n % 1000 != 1)
-            buffer_printf(&out, ",\"serial\":\"é%d%.*d\"", n, n % 50000 == 3 ? 300000 : 0, 0);
+            buffer_printf(&out, ",\"serial\":\"é%d%.*d\"", n, n % 50000 == 5003 ? 300000 : 0, 0);
         buffer_append_string(&out, "}\n");
     }
     return buffer_finish(&out, &fixture->arena);
@@ -105,7 +105,7 @@ static void a_first_large_load_chooses_zstd_for_texts_that_do_not_repeat(void **
     execute(fixture, "DELETE FROM t WHERE n % 5 = 4");
     process_kill(server);
     assert_query(fixture, WRONG_ROWS, "200000|200000|0");
-    assert_query(fixture, WRONG_ROWS " WHERE n = 200003", "1|1|0");
+    assert_query(fixture, WRONG_ROWS " WHERE n = 205003", "1|1|0");
     assert_string_equal(zstd_columns(fixture), "[c2, c4]");
 }
 

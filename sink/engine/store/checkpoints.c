@@ -54,11 +54,14 @@ static bool fills_row_group(const Commit *commit, TableRows *filling) {
 }
 
 static size_t choose_log_size(const Commit *commit, Checkpoints *checkpoints) {
-    size_t memory_limit = commit->connection->store->options.memory_limit;
+    const Store *store = commit->connection->store;
+    size_t memory_limit = store->options.memory_limit;
     size_t logged = checkpoints->logged;
     if (fills_row_group(commit, &checkpoints->filling) || commit->wants_checkpoint)
         return logged > SMALLEST_LOG_SIZE ? logged : SMALLEST_LOG_SIZE;
-    if (checkpoints->filling.rows && checkpoints->commits < MOST_PUT_OFF_COMMITS)
+    /* Large rows are not merged, and only small row groups of them fit in memory. */
+    if (checkpoints->filling.rows && !store->has_large_rows &&
+        checkpoints->commits < MOST_PUT_OFF_COMMITS)
         return within_memory(LARGEST_LOG_SIZE, memory_limit);
     return checkpoints_usual_log_size(memory_limit);
 }

@@ -21,8 +21,8 @@ const PartLayout PACKED_PARTS[PART_COUNT] = {
 
 /*
  * Compression is DuckDB's choice, but for two cases. It need not try each method on a column that
- * has one value a commit. And it makes a dictionary of all text, which for texts that never repeat
- * takes twice as long as zstd, and helps no query.
+ * has one value a commit. And it makes a dictionary of all text, which for short texts that never
+ * repeat takes up to twice as long as zstd, and helps no query.
  */
 #define IN_RUNS " USING COMPRESSION rle"
 #define IN_FRAMES " USING COMPRESSION zstd"
