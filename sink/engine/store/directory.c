@@ -1,7 +1,8 @@
 /*
  * The files of a data directory:
  *
- *   lock            held with flock by the one process that has the directory open
+ *   lock            held with flock by the one process that has the directory open; it is empty
+ *                   only after a clean end
  *   format          the format's number, as text
  *   new.duckdb      a draft of tables.duckdb, while it is being created, compacted or backed up
  *   large-rows      see large_rows.c
@@ -209,12 +210,27 @@ static bool create_files(Store *store, const char *folder, Arena *arena, Error *
            store_adopt_draft(folder, error);
 }
 
+/* A checkpoint can run without a log, so the lack of one does not show that the end was clean. */
+static bool has_ended_cleanly(const Store *store) {
+    struct stat lock;
+    return fstat(store->directory_lock, &lock) == 0 && lock.st_size == 0 &&
+           !write_ahead_was_left(store->write_ahead);
+}
+
+/* A length takes no room on a full disk. */
+static bool mark_as_open(const Store *store, Error *error) {
+    return (ftruncate(store->directory_lock, 1) == 0 && fsync(store->directory_lock) == 0) ||
+           error_from_errno(error, ERROR_FATAL, "cannot write %s/lock", store->options.path);
+}
+
+/* The mark comes last, or damage that one start has refused would pass for a tear at the next. */
 static bool recover(Store *store, const char *folder, const char *database, Error *error) {
     WriteAhead *log = store->write_ahead = write_ahead_new(folder, database);
-    return write_ahead_secure(log, error) &&
+    return (has_ended_cleanly(store) || write_ahead_secure(log, store->options.log, error)) &&
            (open_database(store, database, error) ||
             (write_ahead_mend(log, store->options.log, error) &&
              open_database(store, database, error))) &&
+           write_ahead_trim(log, error) && mark_as_open(store, error) &&
            write_ahead_sync_name(log, error);
 }
 
@@ -282,7 +298,12 @@ static void empty_log(Store *store) {
 
 void directory_close(Store *store) {
     empty_log(store);
+    Error fault;
+    bool was_sound = store->database && store->write_ahead && !store_is_broken(store, &fault);
     duckdb_close(&store->database);
+    /* If this fails, the next start only checks more than it needs to. */
+    if (was_sound && !write_ahead_was_left(store->write_ahead))
+        (void)!ftruncate(store->directory_lock, 0);
     write_ahead_free(store->write_ahead);
     if (store->directory_lock >= 0)
         close(store->directory_lock);

@@ -2,6 +2,7 @@
 
 #include "base/disk.h"
 #include "base/files.h"
+#include "sink/engine/store/torn_blocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -107,10 +108,12 @@ static bool secure_file(const char *path, Error *error) {
     return ok;
 }
 
-/* Of the database only the headers are in doubt: they are written once the rest is synced. */
-bool write_ahead_secure(WriteAhead *log, Error *error) {
-    if (!write_ahead_exists(log) && !file_exists(log->side_path))
-        return true;
+bool write_ahead_was_left(const WriteAhead *log) {
+    return write_ahead_exists(log) || file_exists(log->side_path);
+}
+
+/* Of the database only what is overwritten in place is in doubt: the rest was synced before it. */
+bool write_ahead_secure(WriteAhead *log, const Log *messages, Error *error) {
     int database = open(log->database, O_RDWR | O_CLOEXEC);
     if (database < 0)
         return error_from_errno(error, ERROR_FATAL, "cannot write %s", log->database);
@@ -118,7 +121,8 @@ bool write_ahead_secure(WriteAhead *log, Error *error) {
     bool is_taken = fcntl(database, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
                     (errno == EAGAIN || errno == EACCES);
     bool ok =
-        is_taken || ((write_again(database, HEADERS_SIZE) ||
+        is_taken || (((torn_blocks_mend(database, log->database, messages) &&
+                       write_again(database, HEADERS_SIZE)) ||
                       error_from_errno(error, ERROR_FATAL, "cannot write %s", log->database)) &&
                      secure_file(log->path, error) && secure_file(log->side_path, error) &&
                      disk_sync(log->folder, error));
@@ -150,6 +154,15 @@ static bool is_in_last_commit(Text contents, size_t at) {
     return !end || end + sizeof COMMIT_END - 1 == rest.data + rest.size;
 }
 
+static bool cut_at(const WriteAhead *log, off_t size, Error *error) {
+    int file = open(log->path, O_WRONLY | O_CLOEXEC);
+    bool ok = (file >= 0 && ftruncate(file, size) == 0 && fsync(file) == 0) ||
+              error_from_errno(error, ERROR_FATAL, "cannot write %s", log->path);
+    if (file >= 0)
+        close(file);
+    return ok;
+}
+
 /* DuckDB passes over a log that ends too soon, but refuses one whose sectors came out of order. */
 bool write_ahead_mend(WriteAhead *log, const Log *messages, Error *error) {
     const char *complaint = strstr(error->message, ".wal\": Corrupt WAL file: entry at byte");
@@ -163,15 +176,45 @@ bool write_ahead_mend(WriteAhead *log, const Log *messages, Error *error) {
     buffer_free(&contents);
     if (!is_torn)
         return false;
-    int file = open(log->path, O_WRONLY | O_CLOEXEC);
-    bool ok = (file >= 0 && ftruncate(file, (off_t)at) == 0 && fsync(file) == 0) ||
-              error_from_errno(error, ERROR_FATAL, "cannot write %s", log->path);
-    if (file >= 0)
-        close(file);
+    bool ok = cut_at(log, (off_t)at, error);
     if (ok)
         log_warning(messages,
                     "the last commit in %s was only partly written, as in a power cut: "
                     "it is dropped (%zu bytes)",
                     log->path, size - at);
     return ok;
+}
+
+/* Moves `end` back to that of the last whole commit, or to 0. */
+static bool find_last_commit(int file, off_t *end) {
+    enum { MARK = sizeof COMMIT_END - 1 };
+    char window[64 * KIB];
+    while (*end >= MARK) {
+        size_t size = *end < (off_t)sizeof window ? (size_t)*end : sizeof window;
+        if (TEMP_FAILURE_RETRY(pread(file, window, size, *end - (off_t)size)) != (ssize_t)size)
+            return false;
+        for (; size >= MARK; size--, --*end) {
+            if (memcmp(window + size - MARK, COMMIT_END, MARK) == 0)
+                return true;
+        }
+    }
+    *end = 0;
+    return true;
+}
+
+/*
+ * DuckDB would cut it off along with the next commit, and sync only then. A power cut could mix the
+ * two, which would not look like a tear.
+ */
+bool write_ahead_trim(WriteAhead *log, Error *error) {
+    off_t size = (off_t)write_ahead_size(log);
+    if (size == 0)
+        return true;
+    off_t end = size;
+    int file = open(log->path, O_RDONLY | O_CLOEXEC);
+    bool ok = (file >= 0 && find_last_commit(file, &end)) ||
+              error_from_errno(error, ERROR_FATAL, "cannot read %s", log->path);
+    if (file >= 0)
+        close(file);
+    return ok && (end == size || cut_at(log, end, error));
 }

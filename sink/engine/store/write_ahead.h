@@ -18,14 +18,21 @@ void write_ahead_free(WriteAhead *log);
 bool write_ahead_exists(const WriteAhead *log);
 size_t write_ahead_size(const WriteAhead *log);
 
-/* Before DuckDB opens the database: makes durable all that recovery will read. */
-MUST_CHECK bool write_ahead_secure(WriteAhead *log, Error *error);
+/* Whether a process has left a log behind, be it only the one beside a checkpoint. */
+bool write_ahead_was_left(const WriteAhead *log);
+
+/* After an unclean end, before DuckDB opens the database: makes what it will read sound and
+ * durable. */
+MUST_CHECK bool write_ahead_secure(WriteAhead *log, const Log *messages, Error *error);
 
 /*
  * After DuckDB has refused to open it with `error`: cuts off a last commit that a power cut left
  * with holes. False if that is not what is wrong, and `error` then stands, or says more.
  */
 MUST_CHECK bool write_ahead_mend(WriteAhead *log, const Log *messages, Error *error);
+
+/* Once DuckDB has replayed the log: makes it durable that an unfinished last commit is gone. */
+MUST_CHECK bool write_ahead_trim(WriteAhead *log, Error *error);
 
 /* After opening, and after each commit: makes it durable that the log was created or removed. */
 MUST_CHECK bool write_ahead_sync_name(WriteAhead *log, Error *error);
