@@ -301,9 +301,10 @@ void directory_close(Store *store) {
     Error fault;
     bool was_sound = store->database && store->write_ahead && !store_is_broken(store, &fault);
     duckdb_close(&store->database);
-    /* If this fails, the next start only checks more than it needs to. */
-    if (was_sound && !write_ahead_was_left(store->write_ahead))
-        (void)!ftruncate(store->directory_lock, 0);
+    if (was_sound && !write_ahead_was_left(store->write_ahead) &&
+        ftruncate(store->directory_lock, 0) != 0)
+        log_warning(store->options.log, "the next start will not know that this end was clean: %s",
+                    strerror(errno));
     write_ahead_free(store->write_ahead);
     if (store->directory_lock >= 0)
         close(store->directory_lock);
