@@ -1,7 +1,19 @@
 #include "base/memory.h"
 
+#include <malloc.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
+
+/*
+ * glibc would make eight heaps for each core. DuckDB leaves small, long-lived pieces in whichever
+ * its caller has, and each heap then holds on to all that it ever needed.
+ */
+void memory_limit_heaps(void) {
+    cpu_set_t cores;
+    if (!getenv("MALLOC_ARENA_MAX") && sched_getaffinity(0, sizeof cores, &cores) == 0)
+        (void)mallopt(M_ARENA_MAX, CPU_COUNT(&cores) > 2 ? CPU_COUNT(&cores) : 2);
+}
 
 static void *require(void *block, size_t size) {
     if (!block) {

@@ -13,6 +13,9 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/* For main, before there is a second thread. */
+void memory_limit_heaps(void);
+
 void *memory_zeroed(size_t size) __attribute__((returns_nonnull, malloc));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 

@@ -177,7 +177,7 @@ static void start(Traffic *traffic) {
     kafka_configure(traffic->kafka, NULL,
                     fixture_printf(fixture,
                                    "topics=%s\ntopic2table.map=%s:orders\nerrors.tolerance=all\n"
-                                   "memory.limit=256MB\n"
+                                   "memory.limit=160MB\n"
                                    "sql.files=" PENSTOCK_SOURCE "/docker/pipeline.sql",
                                    traffic->topic, traffic->topic));
     traffic->process = kafka_run(traffic->kafka);
