@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 CORES = 2
 PARTITIONS = 4
@@ -96,10 +96,9 @@ def cpu_seconds(process_id: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def memory_bytes(process_id: int, kind: Literal["VmRSS", "VmHWM"]) -> int:
-    """Resident now, or at the most."""
+def resident_bytes(process_id: int) -> int:
     status = Path(f"/proc/{process_id}/status").read_text()
-    return int(status.partition(f"{kind}:")[2].split()[0]) * 1024
+    return int(status.partition("VmRSS:")[2].split()[0]) * 1024
 
 
 def publish_orders(bench: Bench) -> list[int]:

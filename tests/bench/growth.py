@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from analytics import Session
-from common import Bench, memory_bytes
+from common import Bench, resident_bytes
 from streams import add_rows, running
 
 CYCLES = 10_000
@@ -31,7 +31,7 @@ def print_heading(title: str) -> None:
 
 def print_sizes(cycle: int, data: Path, server_id: int) -> None:
     files = sum(path.stat().st_size for path in data.iterdir())
-    memory = memory_bytes(server_id, "VmRSS")
+    memory = resident_bytes(server_id)
     print(f"{cycle:8,}{files / MIB:8.1f} MiB{memory / MIB:8.1f} MiB", flush=True)
 
 

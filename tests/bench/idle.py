@@ -17,8 +17,8 @@ from common import (
     cpu_seconds,
     load_with_penstock,
     measure,
-    memory_bytes,
     publish_orders,
+    resident_bytes,
     script,
 )
 from contest import MIB
@@ -34,7 +34,7 @@ def watch(process_ids: list[int]) -> list[tuple[float, int]]:
     before = list(map(cpu_seconds, process_ids))
     time.sleep(WINDOW_SECONDS)
     return [
-        ((cpu_seconds(one) - earlier) / WINDOW_SECONDS, memory_bytes(one, "VmRSS"))
+        ((cpu_seconds(one) - earlier) / WINDOW_SECONDS, resident_bytes(one))
         for one, earlier in zip(process_ids, before, strict=True)
     ]
 
