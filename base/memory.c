@@ -1,18 +1,19 @@
 #include "base/memory.h"
 
 #include <malloc.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
 /*
- * glibc would make eight heaps for each core. DuckDB leaves small, long-lived pieces in whichever
- * its caller has, and each heap then holds on to all that it ever needed.
+ * DuckDB leaves small, long-lived pieces in whichever of glibc's heaps its caller has, and each
+ * heap then holds on to all that it ever needed. With fewer heaps, threads wait for each other
+ * more.
  */
-void memory_limit_heaps(void) {
-    cpu_set_t cores;
-    if (!getenv("MALLOC_ARENA_MAX") && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        (void)mallopt(M_ARENA_MAX, CPU_COUNT(&cores) > 2 ? CPU_COUNT(&cores) : 2);
+void memory_limit_heaps(size_t memory_limit) {
+    enum { FEWEST = 2, MOST = 256 };
+    size_t heaps = memory_limit / (64 * MIB);
+    if (!getenv("MALLOC_ARENA_MAX"))
+        (void)mallopt(M_ARENA_MAX, heaps < FEWEST ? FEWEST : heaps > MOST ? MOST : (int)heaps);
 }
 
 static void *require(void *block, size_t size) {

@@ -13,8 +13,8 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
-/* For main, before there is a second thread. */
-void memory_limit_heaps(void);
+/* For the whole process. Call it once, before it has more than a few threads. */
+void memory_limit_heaps(size_t memory_limit);
 
 void *memory_zeroed(size_t size) __attribute__((returns_nonnull, malloc));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));

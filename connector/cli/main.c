@@ -106,7 +106,6 @@ static bool run(char *const *words, Log *log, Error *error) {
 }
 
 int main(int count, char **words) {
-    memory_limit_heaps();
     /* All our text is UTF-8, whatever the user's locale. This tells wcwidth and libedit so. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     if (count < 2) {

@@ -130,6 +130,7 @@ void host_block_signals(void) {
 }
 
 Host *host_open(const Config *config, size_t engine_memory, Error *error) {
+    memory_limit_heaps(config->memory_limit);
     host_block_signals();
     Host *host = memory_zeroed(sizeof *host);
     host->service = (Service){.config = config, .intake = intake_new(), .started_at = clock_wall()};
